@@ -1,0 +1,96 @@
+"""Base classes of all estimators."""
+
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from ._samples import Kind, Sample, as_sample, as_samples, match_columns, split_samples
+
+__all__ = ["HasMethods", "Interval", "StrOptions"]
+
+# Entries for ``_parameter_constraints``.
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NON_NEGATIVE = Interval(Real, 0, None, closed="left")
+COUNT = Interval(Integral, 1, None, closed="left")
+N_JOBS = [Integral, None]
+VERBOSE = ["verbose", StrOptions({"auto"})]
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class SampleEstimator(BaseEstimator):
+    """An estimator whose samples are whole recordings or histories."""
+
+    _sample_kind: ClassVar[Kind] = "history"
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+
+    def _expected_fs(self) -> float | None:
+        """The rate that a recording's time index must agree with."""
+        return getattr(self, "fs", None)
+
+    def _fit_samples(self, X: Any) -> list[Sample]:
+        """Start ``fit``: check the parameters, convert ``X`` and remember its columns."""
+        self._validate_params()
+        samples = as_samples(X, self._sample_kind, fs=self._expected_fs())
+        self.n_features_in_ = samples[0].n_channels
+        names = next((sample.columns for sample in samples if sample.columns is not None), None)
+        if names is None:
+            vars(self).pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = np.asarray(names, dtype=object)
+        return samples
+
+    def _samples(self, X: Any) -> list[Sample]:
+        """Convert ``X`` after ``fit``, with the columns in their fitted order."""
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        names = None if names is None else pd.Index(names.tolist())
+        samples = (
+            as_sample(x, position, self._sample_kind, fs=self._expected_fs())
+            for position, x in enumerate(split_samples(X))
+        )
+        return [match_columns(sample, self.n_features_in_, names, "fit saw") for sample in samples]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        # A fit that failed after reading X has set only the attributes that describe X.
+        described = {"n_features_in_", "feature_names_in_"}
+        return any(name.endswith("_") and name not in described for name in vars(self))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+class SampleTransformer(TransformerMixin, SampleEstimator, auto_wrap_output_keys=None):
+    """A transformer from samples to as many samples, returned in a 1-D object array."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        # sklearn's output wrapping breaks on object arrays, and the opt-out is not inherited.
+        super().__init_subclass__(auto_wrap_output_keys=None, **kwargs)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Change nothing: a sample that comes as a DataFrame always leaves as one."""
+        return self
+
+
+def map_parallel(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], n_jobs: int | None
+) -> list[_Result]:
+    """Apply ``function`` to each item on ``n_jobs`` threads, each with one BLAS thread."""
+    if len(items) < 2 or effective_n_jobs(n_jobs) == 1:
+        return [function(item) for item in items]
+    with threadpool_limits(1):
+        return Parallel(n_jobs, prefer="threads")(delayed(function)(item) for item in items)

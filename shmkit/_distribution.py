@@ -1,0 +1,156 @@
+"""The predictive distribution of remaining useful life that every regressor returns."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+# Evenly spaced in normal scores, so that tails are resolved as well as the middle.
+LEVELS = ndtr(np.linspace(-5.2, 5.2, 257))
+
+
+class RULDistribution:
+    """The remaining useful life (RUL) of one specimen: one distribution for each row.
+
+    A row's cumulative distribution is linear between knots; a repeated knot is a jump.
+
+    Parameters
+    ----------
+    time : array of shape (n_rows,)
+        When each prediction is made.
+    knots : array of shape (n_knots,) or (n_rows, n_knots)
+        RUL values, non-negative and non-decreasing.
+    probabilities : array of shape (n_knots,) or (n_rows, n_knots)
+        P(RUL <= knot), rising from 0 to 1.
+
+    Examples
+    --------
+    >>> rul = RULDistribution(time=[10, 20], knots=[[0, 100], [0, 50]], probabilities=[0, 1])
+    >>> rul.mean()
+    array([50., 25.])
+    >>> rul.reliability(25)
+    array([0.75, 0.5 ])
+    """
+
+    def __init__(self, time: Any, knots: Any, probabilities: Any) -> None:
+        self.time = np.array(time, dtype=np.float64)
+        shape = (len(self.time), np.shape(knots)[-1])
+        self.knots = np.broadcast_to(np.asarray(knots, dtype=np.float64), shape)
+        self.probabilities = np.broadcast_to(np.asarray(probabilities, dtype=np.float64), shape)
+
+    @classmethod
+    def from_quantiles(
+        cls, time: np.ndarray, quantile: Callable[[np.ndarray], np.ndarray]
+    ) -> "RULDistribution":
+        """Tabulate ``quantile(levels)``, of shape ``(n_rows, n_levels)``; RUL below 0 is 0."""
+        return cls(time, np.maximum(quantile(LEVELS), 0.0), np.r_[0.0, LEVELS[1:-1], 1.0])
+
+    @classmethod
+    def mixture(cls, members: Sequence["RULDistribution"], weights: Any) -> "RULDistribution":
+        """Mix distributions of the same rows; ``weights`` is per member, or per member and row."""
+        knots = np.sort(np.hstack([member.knots for member in members]), axis=1)
+        # The first of two equal knots holds the probability just before a jump.
+        before_jump = np.diff(knots, axis=1, append=np.inf) == 0
+        at = np.where(before_jump, np.nextafter(knots, -np.inf), knots).T
+        mixed = sum(w * member.cdf(at) for w, member in zip(weights, members, strict=True))
+        return cls(members[0].time, knots, (mixed / mixed[-1]).T)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Any) -> "RULDistribution":
+        """The chosen rows, such as ``rul[-1]`` for the latest prediction."""
+        rows = np.atleast_1d(np.arange(len(self))[rows])
+        return RULDistribution(self.time[rows], self.knots[rows], self.probabilities[rows])
+
+    def __repr__(self) -> str:
+        return f"RULDistribution({len(self)} rows)"
+
+    def mean(self) -> np.ndarray:
+        """Expected RUL at each row."""
+        mass = np.diff(self.probabilities, axis=1)
+        return np.einsum("ij,ij->i", mass, self.knots[:, 1:] + self.knots[:, :-1]) / 2
+
+    def quantile(self, q: Any) -> np.ndarray:
+        """The RUL below which a share ``q`` lies: ``(n_rows,)``, or ``(len(q), n_rows)``."""
+        q = np.asarray(q, dtype=np.float64)
+        if not np.all((q >= 0) & (q <= 1)):
+            raise ValueError(f"q must lie between 0 and 1; got {q}.")
+        at = np.broadcast_to(q[..., None], (*q.shape, len(self)))
+        return _interpolate(at, self.probabilities, self.knots, side="left")
+
+    def interval(self, confidence: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """``(lower, upper)`` of the central interval at each row."""
+        if not 0 < confidence < 1:
+            raise ValueError(f"confidence must lie between 0 and 1, as 0.95; got {confidence}.")
+        lower, upper = self.quantile([(1 - confidence) / 2, (1 + confidence) / 2])
+        return lower, upper
+
+    def cdf(self, rul: Any) -> np.ndarray:
+        """P(RUL <= ``rul``), for one number or one for each row.
+
+        Rows are the last axis, so ``cdf(grid[:, None])`` has shape ``(len(grid), n_rows)``.
+        """
+        at = self._per_row(rul)
+        return _interpolate(at, self.knots, self.probabilities, side="right")
+
+    def reliability(self, horizon: Any) -> np.ndarray:
+        """Conditional reliability, P(RUL > ``horizon``): Eq. 7 of the prognostics paper."""
+        return 1 - self.cdf(horizon)
+
+    def crps(self, rul: Any) -> np.ndarray:
+        """The continuous ranked probability score of each row, given its true ``rul``."""
+        truth = self._per_row(rul)[:, None]
+        left, right = self.knots[:, :-1], self.knots[:, 1:]
+        low, high = self.probabilities[:, :-1], self.probabilities[:, 1:]
+        cut = np.clip(truth, left, right)
+        at_cut = low + (high - low) * (cut - left) / np.where(right > left, right - left, 1)
+        below = (cut - left) * _mean_square(low, at_cut)
+        above = (right - cut) * _mean_square(1 - at_cut, 1 - high)
+        outside = np.abs(truth - np.clip(truth, left[:, :1], right[:, -1:]))[:, 0]
+        return (below + above).sum(axis=1) + outside
+
+    def capped(self, limit: float) -> "RULDistribution":
+        """The distribution of min(RUL, ``limit``)."""
+        # A knot at the limit keeps the probabilities below it as they are.
+        knots = np.sort(np.c_[self.knots, np.full(len(self), limit)], axis=1)
+        probabilities = np.sort(np.c_[self.probabilities, self.cdf(limit)], axis=1)
+        return RULDistribution(self.time, np.minimum(knots, limit), probabilities)
+
+    def to_frame(self, confidence: float = 0.95) -> pd.DataFrame:
+        """Columns ``mean``, ``median``, ``lower`` and ``upper``, indexed by time."""
+        lower, upper = self.interval(confidence)
+        return pd.DataFrame(
+            {"mean": self.mean(), "median": self.quantile(0.5), "lower": lower, "upper": upper},
+            index=pd.Index(self.time, name="time"),
+        )
+
+    def _per_row(self, rul: Any) -> np.ndarray:
+        rul = np.atleast_1d(np.asarray(rul, dtype=np.float64))
+        if rul.shape[-1] not in (1, len(self)):
+            raise ValueError(
+                f"Give one value, or one for each of the {len(self)} rows; got shape {rul.shape}. "
+                "To evaluate every row on a grid, pass grid[:, None]."
+            )
+        if np.isnan(rul).any():
+            raise ValueError("The RUL or horizon to evaluate holds NaN.")
+        return np.broadcast_to(rul, (*rul.shape[:-1], len(self)))
+
+
+def _mean_square(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Mean of f² where f runs linearly from ``start`` to ``end``."""
+    return (start * start + start * end + end * end) / 3
+
+
+def _interpolate(at: np.ndarray, x: np.ndarray, y: np.ndarray, side: Any) -> np.ndarray:
+    """``np.interp`` with one curve for each last-axis entry of ``at``; ``side`` settles ties."""
+    found = np.empty(at.shape, dtype=np.intp)
+    for row, curve in enumerate(x):
+        found[..., row] = curve.searchsorted(at[..., row], side)
+    rows = np.arange(len(x))
+    left, right = np.maximum(found - 1, 0), np.minimum(found, x.shape[1] - 1)
+    start, end = x[rows, left], x[rows, right]
+    share = (np.clip(at, start, end) - start) / np.where(end > start, end - start, 1)
+    return y[rows, left] + share * (y[rows, right] - y[rows, left])

@@ -1,0 +1,95 @@
+"""Calls that a ``Pipeline`` or a search does not forward to the estimator at its end."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+
+def predict_distribution(model: Any, X: Any) -> np.ndarray:
+    """Predict one :class:`RULDistribution` for each specimen.
+
+    Parameters
+    ----------
+    model : fitted RUL regressor, or a Pipeline or search that ends in one
+    X : list of histories or hit tables, as the model's first step takes them
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from shmkit import LifetimeRegressor
+    >>> model = LifetimeRegressor().fit([np.zeros(n) for n in (80, 100, 120)])
+    >>> predict_distribution(model, [np.zeros(30)])[0]
+    RULDistribution(30 rows)
+    """
+    steps, regressor = unwrap(model)
+    if not hasattr(regressor, "predict_distribution"):
+        raise TypeError(
+            f"The model ends in {type(regressor).__name__}, which predicts no RUL distribution."
+        )
+    return regressor.predict_distribution(transform_through(steps, X))
+
+
+def translate(model: Any, X: Any, *, target: Any, source: Any = None) -> np.ndarray:
+    """Translate recordings to the state ``target``, and return them in their physical units.
+
+    Parameters
+    ----------
+    model : fitted translator, or a Pipeline or search that ends in one
+        The steps before the translator are undone, so each needs an ``inverse_transform``.
+    X : list of recordings
+    target : label
+        One of the states seen in ``fit``.
+    source : label, optional
+        The state of ``X``; by default, the likeliest fitted state of each recording.
+    """
+    steps, translator = unwrap_translator(model)
+    translated = translator.transform(transform_through(steps, X), target=target, source=source)
+    return inverse_through(steps, translated)
+
+
+def unwrap(model: Any) -> tuple[list[Any], Any]:
+    """The leading steps and the last estimator of a model, through pipelines and searches."""
+    if isinstance(model, FrozenEstimator):
+        return unwrap(model.estimator)
+    if isinstance(model, Pipeline):
+        steps: list[Any] = []
+        for _, step in model.steps:
+            if step is not None and step != "passthrough":
+                leading, last = unwrap(step)
+                steps += [*leading, last]
+        return steps[:-1], steps[-1]
+    if hasattr(model, "refit"):
+        check_is_fitted(model)
+        if not hasattr(model, "best_estimator_"):
+            raise ValueError("The search kept no best model: fit it with refit switched on.")
+        return unwrap(model.best_estimator_)
+    return [], model
+
+
+def unwrap_translator(model: Any) -> tuple[list[Any], Any]:
+    """As ``unwrap``, for a model that must end in a translator after invertible steps."""
+    steps, translator = unwrap(model)
+    if not hasattr(translator, "target"):
+        raise TypeError(f"The model ends in {type(translator).__name__}, which is no translator.")
+    for step in steps:
+        if not hasattr(step, "inverse_transform"):
+            raise TypeError(
+                f"{type(step).__name__} has no inverse_transform, so a translation cannot be "
+                "brought back to physical units."
+            )
+    return steps, translator
+
+
+def transform_through(steps: list[Any], X: Any) -> Any:
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def inverse_through(steps: list[Any], X: Any) -> Any:
+    for step in reversed(steps):
+        X = step.inverse_transform(X)
+    return X
