@@ -1,0 +1,86 @@
+"""A set of vibration modes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(eq=False)
+class Modes:
+    """Natural frequencies, damping ratios and shapes, in order of rising frequency.
+
+    Indexing selects modes: ``modes[:3]``, ``modes[modes.frequency < 130]``.
+
+    Attributes
+    ----------
+    frequency : ndarray of shape (n_modes,)
+        Undamped natural frequencies, in Hz.
+    damping : ndarray of shape (n_modes,)
+        Ratios of critical damping (0.01 is 1%). NaN where one could not be estimated.
+    shapes : ndarray of shape (n_sensors, n_modes)
+        One shape to a column, real or complex, at any scale.
+    frequency_std, damping_std : ndarray of shape (n_modes,)
+        Standard errors, in the same units. NaN where unknown, as they are if left out.
+
+    Examples
+    --------
+    >>> modes = Modes([9.0, 2.0], [0.01, 0.02], [[1.0, 1.0], [-1.0, 1.0]])
+    >>> modes.frequency, len(modes[modes.frequency < 5])
+    (array([2., 9.]), 1)
+    """
+
+    frequency: np.ndarray
+    damping: np.ndarray
+    shapes: np.ndarray
+    frequency_std: np.ndarray
+    damping_std: np.ndarray
+
+    def __init__(
+        self,
+        frequency: Any,
+        damping: Any,
+        shapes: Any,
+        frequency_std: Any = np.nan,
+        damping_std: Any = np.nan,
+    ) -> None:
+        frequency, shapes = np.asarray(frequency, float), np.asarray(shapes)
+        if frequency.ndim != 1 or shapes.shape[1:] != frequency.shape:
+            raise ValueError(
+                "Modes need frequency of shape (n_modes,) and shapes of shape (n_sensors, "
+                f"n_modes); got {frequency.shape} and {shapes.shape}."
+            )
+        if not (np.isfinite(shapes).all() and np.isfinite(frequency).all() and all(frequency > 0)):
+            raise ValueError("Modes need finite shapes and finite, positive frequencies.")
+        order = np.argsort(frequency, kind="stable")
+
+        def per_mode(name: str, values: Any) -> np.ndarray:
+            if np.shape(values) not in ((), order.shape):
+                raise ValueError(f"{name} has shape {np.shape(values)} for {len(order)} modes.")
+            return np.broadcast_to(np.asarray(values, float), order.shape)[order]
+
+        self.frequency = frequency[order]
+        self.damping = per_mode("damping", damping)
+        self.shapes = shapes[:, order]
+        self.frequency_std = per_mode("frequency_std", frequency_std)
+        self.damping_std = per_mode("damping_std", damping_std)
+
+    def __len__(self) -> int:
+        return len(self.frequency)
+
+    def __getitem__(self, which: Any) -> "Modes":
+        keep = np.atleast_1d(np.arange(len(self))[which])
+        return Modes(
+            self.frequency[keep],
+            self.damping[keep],
+            self.shapes[:, keep],
+            self.frequency_std[keep],
+            self.damping_std[keep],
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """All but the shapes, one row to a mode, numbered from 1."""
+        columns = ["frequency", "frequency_std", "damping", "damping_std"]
+        index = pd.RangeIndex(1, len(self) + 1, name="mode")
+        return pd.DataFrame({name: getattr(self, name) for name in columns}, index=index)
