@@ -6,7 +6,7 @@ One sample is one recording, one specimen's history or one specimen's hit table.
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -31,6 +31,7 @@ class Sample:
     columns: pd.Index | None = None
     windowing: tuple[int, int] | None = None  # (window, step), if it came as windows
     came_as: Literal["table", "vector", "windows", "window array"] = "table"
+    attrs: dict[Any, Any] = field(default_factory=dict)  # a DataFrame's own, such as its units
 
     def __len__(self) -> int:
         return len(self.values)
@@ -89,8 +90,11 @@ class Sample:
             return values[:, 0] if keeps_one_dimension else values
         if keeps_one_dimension:
             name = None if labels is None else labels[0]
-            return pd.Series(values[:, 0], index=self.index, name=name, copy=False)
-        return pd.DataFrame(values, index=self.index, columns=labels, copy=False)
+            wrapped = pd.Series(values[:, 0], index=self.index, name=name, copy=False)
+        else:
+            wrapped = pd.DataFrame(values, index=self.index, columns=labels, copy=False)
+        wrapped.attrs = self.attrs
+        return wrapped
 
 
 def object_array(items: Iterable[Any]) -> np.ndarray:
@@ -184,7 +188,7 @@ def _unwrap(x: Any, position: int) -> Sample:
         sample = _unwrap(x.to_frame(), position)
         return replace(sample, came_as="vector", columns=None if x.name is None else sample.columns)
     if isinstance(x, pd.DataFrame):
-        return Sample(_frame_values(x, name), position, x.index, x.columns)
+        return Sample(_frame_values(x, name), position, x.index, x.columns, attrs=x.attrs)
     try:
         values = np.ma.filled(x.astype(float), np.nan) if np.ma.isMA(x) else np.asarray(x)
     except ValueError as error:

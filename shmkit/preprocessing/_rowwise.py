@@ -1,0 +1,107 @@
+"""Plain scikit-learn transformers inside a pipeline of recordings or histories."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import HasMethods, SampleTransformer
+from .._samples import Sample, as_samples, match_columns, object_array
+
+
+class Rowwise(SampleTransformer):
+    """Apply a scikit-learn transformer to the rows of each sample.
+
+    It is fitted once, on the rows of all training samples together. A transformer that treats
+    each row by itself, as scikit-learn's do, keeps a pipeline causal.
+
+    Parameters
+    ----------
+    transformer : transformer
+        If it needs a target, each row gets its sample's entry of ``y``.
+
+    Attributes
+    ----------
+    transformer_ : transformer
+        The fitted clone.
+
+    Examples
+    --------
+    >>> from sklearn.preprocessing import MinMaxScaler
+    >>> Rowwise(MinMaxScaler()).fit_transform([[0, 1], [2, 3, 4]])[1]
+    array([0.5 , 0.75, 1.  ])
+    """
+
+    _sample_kind = "rows"
+    _parameter_constraints = {"transformer": [HasMethods(["fit", "transform"])]}
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a clone of the transformer on all rows."""
+        samples = self._fit_samples(X)
+        targets = None
+        if y is not None and get_tags(self.transformer).target_tags.required:
+            if len(y) != len(samples):
+                raise ValueError(f"y has {len(y)} entries for {len(samples)} samples.")
+            targets = np.repeat(np.asarray(y), [len(sample) for sample in samples], axis=0)
+        rows = self._table(np.vstack([sample.values for sample in samples]))
+        self.transformer_ = clone(self.transformer).fit(rows, targets)
+        self.n_features_out_ = np.shape(self.transformer_.transform(rows[:2]))[1]
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Transform the rows of each sample."""
+        samples, names = self._samples(X), self.get_feature_names_out()
+        return object_array(
+            _wrap(sample, self.transformer_.transform(self._table(sample.values)), names)
+            for sample in samples
+        )
+
+    @available_if(lambda self: hasattr(self.transformer, "inverse_transform"))
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Undo the transformer on the rows of each sample."""
+        given = pd.Index(self.get_feature_names_out().tolist())
+        samples = [match_columns(s, len(given), given, "transform gives") for s in as_samples(X)]
+        return object_array(
+            _wrap(s, self.transformer_.inverse_transform(s.values.copy()), self._names_in())
+            for s in samples
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The transformer's output names; without any, the input's names or else positions."""
+        check_is_fitted(self)
+        names = self._names_in()
+        if hasattr(self.transformer_, "get_feature_names_out"):
+            # sklearn knows only text for names, so other labels make the round trip as text.
+            labels = {str(name): name for name in names}
+            produced = self.transformer_.get_feature_names_out(list(labels))
+            return object_array(labels.get(name, name) for name in produced)
+        same_width = self.n_features_out_ == len(names)
+        return names if same_width else object_array(range(self.n_features_out_))
+
+    def _names_in(self) -> np.ndarray:
+        return getattr(self, "feature_names_in_", object_array(range(self.n_features_in_)))
+
+    def _table(self, values: np.ndarray) -> Any:
+        """A copy of the rows, with their column names where sklearn can use them."""
+        names = self._names_in()
+        if all(isinstance(name, str) for name in names):
+            return pd.DataFrame(values, columns=names, copy=True)
+        return values.copy()
+
+
+def _wrap(sample: Sample, rows: Any, names: np.ndarray) -> Any:
+    values = rows.toarray() if scipy.sparse.issparse(rows) else np.asarray(rows)
+    if len(values) != len(sample):
+        raise ValueError(
+            f"The transformer made {len(values)} rows of {sample.name}'s {len(sample)}."
+        )
+    is_same = names.tolist() == [sample.column_name(i) for i in range(sample.n_channels)]
+    return sample.like(values, None if is_same else names.tolist())
