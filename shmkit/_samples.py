@@ -31,6 +31,7 @@ class Sample:
     columns: pd.Index | None = None
     windowing: tuple[int, int] | None = None  # (window, step), if it came as windows
     came_as: Literal["table", "vector", "windows", "window array"] = "table"
+    of_vector: bool = False  # whether its windows were cut from a 1-D array or a Series
     attrs: dict[Any, Any] = field(default_factory=dict)  # a DataFrame's own, such as its units
 
     def __len__(self) -> int:
@@ -83,7 +84,7 @@ class Sample:
         """
         labels = self.columns if columns is None else pd.Index(columns)
         if self.windowing is not None:
-            windows = Windows(values, *self.windowing, self.index, labels)
+            windows = Windows(values, *self.windowing, self.index, labels, self.of_vector)
             return np.array(windows) if self.came_as == "window array" else windows
         keeps_one_dimension = self.came_as == "vector" and columns is None
         if self.index is None:
@@ -183,7 +184,8 @@ def require_rows(samples: Iterable[Sample], n_rows: int, what: str) -> None:
 def _unwrap(x: Any, position: int) -> Sample:
     name = f"Sample {position}"
     if isinstance(x, Windows):
-        return Sample(x.signal, position, x.index, x.columns, (x.window, x.step), "windows")
+        windowing = (x.window, x.step)
+        return Sample(x.signal, position, x.index, x.columns, windowing, "windows", x.of_vector)
     if isinstance(x, pd.Series):
         sample = _unwrap(x.to_frame(), position)
         return replace(sample, came_as="vector", columns=None if x.name is None else sample.columns)

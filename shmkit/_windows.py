@@ -20,6 +20,8 @@ class Windows:
         Length of a window and distance between two starts, in rows.
     index, columns : pandas.Index or None
         The recording's labels, if it was a DataFrame.
+    of_vector : bool
+        Whether the recording was a 1-D array or a Series.
     """
 
     signal: np.ndarray
@@ -27,6 +29,7 @@ class Windows:
     step: int
     index: pd.Index | None = None
     columns: pd.Index | None = None
+    of_vector: bool = False
 
     @classmethod
     def from_array(cls, windows: np.ndarray) -> "Windows":

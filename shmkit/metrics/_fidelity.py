@@ -1,0 +1,186 @@
+"""How alike two recordings are."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .._alignment import common_stretch, fingerprint, match
+from .._samples import Sample, as_samples, require_rows
+from .._spectra import frequencies, power_spectra, segment_transforms
+
+Band = tuple[float, float] | None
+
+# Independent signals have a coherence of about 1 / (segments that do not overlap), or half that.
+_MIN_SEGMENTS = 8
+# A silent channel counts as this far below a live one: 200 dB.
+_SILENCE = 1e-20
+
+
+def mmsc(
+    a: Any,
+    b: Any,
+    *,
+    fs: float,
+    band: Band = None,
+    align: bool = False,
+    nperseg: int = 256,
+    overlap: float = 0.66,
+    per_sensor: bool = False,
+) -> Any:
+    """Mean magnitude-squared coherence of two recordings, sensor by sensor.
+
+    Coherence ignores any linear filter, so an untranslated copy scores high too, and it is near 0
+    between recordings with independent excitation. Read it beside :func:`spectral_distance`.
+
+    Parameters
+    ----------
+    a, b : array or DataFrame of shape (n_times, n_sensors)
+        Of equal length, unless ``align`` is set.
+    fs : float
+        Sampling rate in Hz.
+    band : (float, float), optional
+        Lowest and highest frequency to average over; by default all.
+    align : bool, default=False
+        First find the lag between the recordings, and keep the stretch that they have in common.
+    nperseg : int, default=256
+        Rows in a Hann segment. The recordings must be at least eight segments long.
+    overlap : float, default=0.66
+    per_sensor : bool, default=False
+        Return one value for each sensor, with NaN where it is dead in both recordings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> a, b = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(mmsc(a, 3 * a, fs=100), 2), round(mmsc(a, b, fs=100), 2)
+    (1.0, 0.01)
+    """
+    first, second = _as_pair(a, b, fs, nperseg, overlap)
+    in_band = band_mask(nperseg, fs, band)
+    x, y = first.values, second.values
+    if align:
+        found = match(fingerprint(x), fingerprint(y))
+        x, y = common_stretch(x, y, found.lag if found.shared else 0)
+    elif len(x) != len(y):
+        raise ValueError(
+            f"The recordings have {len(x)} and {len(y)} rows. Cut them to one length, or pass "
+            "align=True."
+        )
+    if len(x) < _MIN_SEGMENTS * nperseg:
+        raise ValueError(
+            f"{len(x)} rows make too few segments of {nperseg}: their coherence would be high by "
+            f"construction. Give at least {_MIN_SEGMENTS * nperseg} rows, or lower nperseg."
+        )
+    by_sensor = coherence(x, y, nperseg, overlap)[in_band].mean(axis=0)
+    if per_sensor:
+        return by_sensor
+    if np.isnan(by_sensor).all():
+        raise ValueError("Every channel is constant in both recordings, so none has a coherence.")
+    return float(np.nanmean(by_sensor))
+
+
+def spectral_distance(
+    a: Any,
+    b: Any,
+    *,
+    fs: float,
+    band: Band = None,
+    nperseg: int = 256,
+    overlap: float = 0.66,
+    per_sensor: bool = False,
+) -> Any:
+    """Root-mean-square difference of two recordings' Welch spectra, in dB.
+
+    It is not 0 between two true recordings of one state, and falls as they get longer. Sensors
+    that are dead in both recordings are left out.
+
+    Parameters
+    ----------
+    a, b : array or DataFrame of shape (n_times, n_sensors)
+        They may differ in length, and need no common excitation.
+    fs, band, nperseg, overlap, per_sensor
+        As in :func:`mmsc`; one segment is enough.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> a = np.random.default_rng(0).normal(size=(2000, 3))
+    >>> round(spectral_distance(a, 2 * a, fs=100), 2)
+    6.02
+    """
+    pair = _as_pair(a, b, fs, nperseg, overlap)
+    in_band = band_mask(nperseg, fs, band)
+    first, second = (mean_power([x], nperseg, overlap)[in_band] for x in pair)
+    return decibel_distance(first, second, per_sensor)
+
+
+def band_mask(nperseg: int, fs: float, band: Band) -> np.ndarray:
+    """Which of Welch's frequencies lie in ``band``, ends included."""
+    frequency = frequencies(nperseg, fs)
+    if band is None:
+        return np.ones(len(frequency), bool)
+    if np.shape(band) != (2,) or not all(isinstance(edge, Real) for edge in band):
+        raise ValueError(f"band must be (lowest, highest) in Hz; got {band!r}.")
+    mask = (frequency >= band[0]) & (frequency <= band[1])
+    if not mask.any():
+        raise ValueError(
+            f"band={band!r} holds none of the frequencies, which run from 0 to {fs / 2:g} Hz in "
+            f"steps of {fs / nperseg:g}. Check fs, widen the band or raise nperseg."
+        )
+    return mask
+
+
+def live_channels(x: np.ndarray) -> np.ndarray:
+    """Which channels are not constant. Rounding would give a constant one a spectrum."""
+    live = (x[:64] != x[0]).any(axis=0)
+    for channel in np.flatnonzero(~live):
+        live[channel] = x[:, channel].min() != x[:, channel].max()
+    return live
+
+
+def mean_power(recordings: list[Sample], nperseg: int, overlap: float) -> np.ndarray:
+    """Welch spectra over several recordings, each weighted by its length."""
+    require_rows(recordings, nperseg, "one segment")
+    spectra = [
+        power_spectra(x.values, nperseg, overlap) * live_channels(x.values) for x in recordings
+    ]
+    return np.average(spectra, axis=0, weights=[len(x) for x in recordings])
+
+
+def decibel_distance(first: np.ndarray, second: np.ndarray, per_sensor: bool = False) -> Any:
+    """The RMS difference in dB of two ``(n_frequencies, n_sensors)`` spectra."""
+    peak = np.maximum(first.max(axis=0), second.max(axis=0))
+    floor = np.where(peak > 0, _SILENCE * peak, np.nan)
+    squares = np.mean((10 * np.log10((first + floor) / (second + floor))) ** 2, axis=0)
+    if per_sensor:
+        return np.sqrt(squares)
+    return float(np.sqrt(np.nanmean(squares))) if peak.any() else 0.0
+
+
+def coherence(x: np.ndarray, y: np.ndarray, nperseg: int, overlap: float) -> np.ndarray:
+    """``|Sxy|² / (Sxx Syy)`` of like channels, ``(n_frequencies, n_channels)``."""
+    shape = (x.shape[1], nperseg // 2 + 1)
+    xx, yy, xy = np.zeros(shape), np.zeros(shape), np.zeros(shape, complex)
+    blocks = segment_transforms(x, nperseg, overlap), segment_transforms(y, nperseg, overlap)
+    for first, second in zip(*blocks, strict=True):
+        xx += (first.real**2 + first.imag**2).sum(axis=0)
+        yy += (second.real**2 + second.imag**2).sum(axis=0)
+        xy += (first * second.conj()).sum(axis=0)
+    squared = np.divide(np.abs(xy) ** 2, xx * yy, out=np.zeros(shape), where=xx * yy > 0)
+    live_x, live_y = live_channels(x), live_channels(y)
+    squared[~(live_x & live_y)] = 0
+    squared[~(live_x | live_y)] = np.nan
+    return np.minimum(squared, 1).T
+
+
+def _as_pair(a: Any, b: Any, fs: float, nperseg: int, overlap: float) -> list[Sample]:
+    if not isinstance(fs, Real) or not 0 < float(fs) < np.inf:
+        raise ValueError(f"fs must be a positive sampling rate in Hz; got {fs!r}.")
+    if not isinstance(nperseg, Integral) or nperseg < 4:
+        raise ValueError(f"nperseg must be a whole number of 4 or more; got {nperseg!r}.")
+    if not isinstance(overlap, Real) or not 0 <= float(overlap) < 1:
+        raise ValueError(f"overlap must be a fraction from 0 up to below 1; got {overlap!r}.")
+    pair = as_samples([a, b], "recording", fs=fs)
+    require_rows(pair, nperseg, "one segment")
+    return pair

@@ -1,0 +1,112 @@
+"""Scaling and windowing of vibration recordings."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._base import COUNT, N_JOBS, SampleTransformer, map_parallel
+from .._samples import Sample, object_array, require_rows
+
+
+class MinMaxWindower(SampleTransformer):
+    """Scale each sensor to [-1, 1] and present each recording as windows.
+
+    The range of a sensor is taken over all the training recordings, so differences in amplitude
+    between them survive. Later values outside it are not clipped.
+
+    Parameters
+    ----------
+    window : int, default=256
+        Rows in a window.
+    step : int, optional
+        Rows between the starts of two windows; by default ``window``.
+    n_jobs : int, optional
+        Recordings handled at once.
+
+    Attributes
+    ----------
+    data_min_, data_max_ : ndarray of shape (n_sensors,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> recording = np.random.default_rng(0).normal(size=(1000, 3))
+    >>> windower = MinMaxWindower(256)
+    >>> windows = windower.fit_transform([recording])
+    >>> np.asarray(windows[0]).shape
+    (3, 256, 3)
+    >>> np.allclose(windower.inverse_transform(windows)[0], recording)
+    True
+    """
+
+    _sample_kind = "recording"
+    _parameter_constraints = {"window": [COUNT], "step": [COUNT, None], "n_jobs": N_JOBS}
+
+    def __init__(
+        self, window: int = 256, step: int | None = None, *, n_jobs: int | None = None
+    ) -> None:
+        self.window = window
+        self.step = step
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find each sensor's range over the recordings ``X``."""
+        recordings = self._fit_samples(X)
+        require_rows(recordings, self.window, "one window")
+        extremes = np.concatenate(map_parallel(_extremes, recordings, self.n_jobs))
+        self.data_min_, self.data_max_ = extremes.min(axis=0), extremes.max(axis=0)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """One :class:`~shmkit.Windows` for each recording."""
+        recordings = self._samples(X)
+        require_rows(recordings, self.window, "one window")
+        centre, half_range = self._centre_and_half_range()
+        windowing = (int(self.window), int(self.step or self.window))
+
+        def scale(recording: Sample) -> Any:
+            scaled = recording.allocate()
+            for rows in recording.blocks():
+                scaled[rows] = (recording.values[rows] - centre) / half_range
+            of_vector = recording.of_vector or recording.came_as == "vector"
+            cut = replace(recording, windowing=windowing, came_as="windows", of_vector=of_vector)
+            return cut.like(scaled)
+
+        return object_array(map_parallel(scale, recordings, self.n_jobs))
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Whole recordings in their physical units, with the tail that fills no window."""
+        recordings = self._samples(X)
+        centre, half_range = self._centre_and_half_range()
+
+        def restore(recording: Sample) -> Any:
+            restored = recording.allocate()
+            for rows in recording.blocks():
+                restored[rows] = recording.values[rows] * half_range + centre
+            if recording.windowing is not None:
+                recording = replace(recording, windowing=None, came_as="table")
+            if recording.of_vector:
+                recording = replace(recording, came_as="vector")
+            return recording.like(restored)
+
+        return object_array(map_parallel(restore, recordings, self.n_jobs))
+
+    def _centre_and_half_range(self) -> tuple[np.ndarray, np.ndarray]:
+        half_range = (self.data_max_ - self.data_min_) / 2
+        return self.data_min_ + half_range, np.where(half_range > 0, half_range, 1.0)
+
+
+def _extremes(recording: Sample) -> np.ndarray:
+    """Rows among which are each sensor's least and greatest value."""
+    found = []
+    for rows in recording.blocks():
+        block = recording.values[rows]
+        # NumPy reduces wide rows several times faster than narrow ones.
+        whole = len(block) // 64 * 64
+        if whole and block.flags.c_contiguous:
+            wide = block[:whole].reshape(-1, 64 * recording.n_channels)
+            folded = np.stack([wide.min(axis=0), wide.max(axis=0)])
+            block = np.concatenate([folded.reshape(-1, recording.n_channels), block[whole:]])
+        found += [block.min(axis=0), block.max(axis=0)]
+    return np.array(found, dtype=np.float64)
