@@ -1,0 +1,107 @@
+"""Calibration of RUL distributions on specimens that the model was not fitted to.
+
+Residuals are autocorrelated and training specimens few, so a model's own intervals are too narrow.
+Predict each specimen from the others (``specimen_folds``), pass those predictions to
+``fit_calibration``, and ``apply`` the result to every later prediction.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._distribution import RULDistribution
+from .._lifetimes import Lifetimes
+
+_LEVELS = np.array([0.025, 0.2, 0.8, 0.975])
+_MAX_STRETCH = 10.0
+_ROWS_PER_SPECIMEN = 50
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How far the 2.5, 20, 80 and 97.5% quantiles move from the median; 1 leaves one in place.
+
+    Distances are ratios below the median, so that RUL stays positive, and differences above it.
+    """
+
+    stretch: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
+
+    def apply(self, rul: RULDistribution) -> RULDistribution:
+        """The same probabilities at moved knots. Each row is treated on its own."""
+        if all(stretch == 1 for stretch in self.stretch):
+            return rul
+        median = rul.quantile(0.5)[:, None]
+        stretch = np.interp(rul.probabilities, _LEVELS, self.stretch)
+        below = rul.knots < median
+        knots = median + stretch * (rul.knots - median)
+        ratio = np.divide(rul.knots, median, where=below, out=np.ones(below.shape))
+        knots[below] = (median * np.power(ratio, stretch, where=below, out=ratio))[below]
+        # Where a tail is stretched less than the middle, the middle pushes it outwards.
+        lower = np.minimum.accumulate(knots[:, ::-1], axis=1)[:, ::-1]
+        knots = np.where(below, lower, np.maximum.accumulate(knots, axis=1))
+        return RULDistribution(rul.time, knots, rul.probabilities)
+
+
+def specimen_folds(lifetimes: Lifetimes, n_folds: int = 5) -> list[tuple[np.ndarray, np.ndarray]]:
+    """``(train, test)`` positions, each fold spanning the lifetimes; none without two failures."""
+    if lifetimes.failed.sum() < 2:
+        return []
+    order = np.lexsort((lifetimes.time, ~lifetimes.failed))
+    n_folds = min(n_folds, len(order))
+    fold = np.argsort(order) % n_folds
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
+
+
+def fit_calibration(
+    predictions: Sequence[RULDistribution], lifetimes: Lifetimes, *, min_stretch: float = 1.0
+) -> Calibration:
+    """Find the stretches with which the left-out ``predictions`` have their nominal coverage.
+
+    Every specimen counts the same, and a censored one as a lower bound. By default nothing is
+    narrowed, since width that training did not need may be there for what training never saw.
+    """
+    scores, weights, failed = [], [], []
+    for rul, lifetime, has_failed in zip(predictions, *lifetimes, strict=True):
+        rows = spread_rows(rul.time, lifetime)
+        if len(rows):
+            scores.append(_needed_stretch(rul[rows], lifetime - rul.time[rows]))
+            weights.append(np.full(len(rows), 1 / len(rows)))
+            failed.append(np.full(len(rows), has_failed))
+    if not any(flags[0] for flags in failed):
+        return Calibration()
+    # As in conformal prediction, the next specimen may be worse than all of these few.
+    tails = np.minimum(_LEVELS, 1 - _LEVELS) * len(scores) / (len(scores) + 2)
+    levels = np.where(_LEVELS < 0.5, tails, 1 - tails)
+    weight, is_exact = np.concatenate(weights), np.concatenate(failed)
+    stretch = np.sign(_LEVELS - 0.5) * [
+        _censored_quantile(score, weight, is_exact, level)
+        for score, level in zip(np.hstack(scores), levels, strict=True)
+    ]
+    return Calibration(tuple(np.clip(stretch, min_stretch, _MAX_STRETCH).tolist()))
+
+
+def spread_rows(time: np.ndarray, lifetime: float) -> np.ndarray:
+    """A few dozen of the rows before ``lifetime``: neighbouring rows say much the same."""
+    n_rows = int(np.searchsorted(time, lifetime))
+    n_kept = min(n_rows, _ROWS_PER_SPECIMEN)
+    return (2 * np.arange(n_kept) + 1) * n_rows // max(2 * n_kept, 1)
+
+
+def _needed_stretch(rul: RULDistribution, truth: np.ndarray) -> np.ndarray:
+    """For each level and row, the truth's signed distance from the median over the quantile's."""
+    tiny = 1e-12 * truth
+    median, *quantiles = np.maximum(rul.quantile(np.r_[0.5, _LEVELS]), tiny)
+    below = np.log(truth / median) / np.maximum(np.log(median / quantiles[:2]), 1e-12)
+    above = (truth - median) / np.maximum(quantiles[2:] - median, tiny)
+    return np.vstack([below, above])
+
+
+def _censored_quantile(
+    values: np.ndarray, weights: np.ndarray, is_exact: np.ndarray, level: float
+) -> float:
+    """A quantile of the weighted Kaplan-Meier estimate; the largest value if that stops short."""
+    order = np.argsort(values, kind="stable")
+    at_risk = np.cumsum(weights[order][::-1])[::-1]
+    cdf = 1 - np.cumprod(1 - (weights * is_exact)[order] / at_risk)
+    return float(values[order][min(np.searchsorted(cdf, level - 1e-9), len(cdf) - 1)])
