@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+
+from shmkit import AEStatFeatures, PCAResidualQ
+from shmkit.datasets import make_fatigue_campaign
+
+
+def drifting(seed, n=80, width=6):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, width)) + np.linspace(0, 2, n)[:, None] ** 3 * rng.random(width)
+
+
+@pytest.mark.parametrize("statistic", ["q", "t2"])
+@pytest.mark.parametrize("reference", ["own", "pooled"])
+@pytest.mark.parametrize("n_components", [2, 0.7])
+def test_matches_sklearns_pca(statistic, reference, n_components):
+    X = [drifting(0), drifting(1)]
+    healthy = X[1][:30] if reference == "own" else np.vstack([x[:30] for x in X])
+    centre, scale = healthy.mean(axis=0), healthy.std(axis=0, ddof=1)
+    pca, z = PCA(n_components).fit((healthy - centre) / scale), (X[1][30:] - centre) / scale
+    scores = pca.transform(z)
+    expected = {
+        "q": (z - pca.inverse_transform(scores)) ** 2,
+        "t2": scores**2 / pca.explained_variance_,
+    }
+    indicator = PCAResidualQ(30, n_components, statistic, reference, "standard").fit_transform(X)[1]
+    assert_allclose(np.diff(np.exp(indicator[29:, 0])), expected[statistic].sum(axis=1))
+
+
+def test_more_features_than_healthy_rows_and_no_damage_give_a_steady_sum():
+    X = np.random.default_rng(0).normal(size=(3, 60, 200))
+    added = np.diff(np.exp(PCAResidualQ(20).fit_transform(X)[0][:, 0]))
+    assert added[:19].mean() == pytest.approx(added[19:].mean(), rel=0.25)
+
+
+@pytest.mark.parametrize("scaling", ["robust", "standard"])
+def test_a_feature_constant_while_healthy_does_not_explode(scaling):
+    x = drifting(0)
+    wakes = np.r_[np.full(30, 0.1), np.random.default_rng(1).normal(0, 1e4, 50)]
+    model = PCAResidualQ(30, 2, scaling=scaling)
+    assert_allclose(model.fit_transform([np.c_[x, wakes]])[0], model.fit_transform([x])[0], atol=1)
+
+
+def test_units_of_the_features_do_not_matter():
+    X = [drifting(0), drifting(1)]
+    rescaled = [(x + 3) * np.logspace(-20, 20, 6) for x in X]
+    assert_allclose(
+        PCAResidualQ(30).fit_transform(rescaled)[0], PCAResidualQ(30).fit_transform(X)[0]
+    )
+
+
+def test_a_specimens_own_period_travels_through_the_pipeline():
+    hits = make_fatigue_campaign(2, 0, hits_per_life=2000, random_state=0).unimpacted
+    model = make_pipeline(AEStatFeatures(1000), PCAResidualQ(10_000)).fit(hits)
+    hits[0].attrs["healthy"] = 20_000
+    for indicator, end in zip(model.transform(hits), (20_000, 10_000), strict=True):
+        added = np.exp(indicator["ln_q"]).diff().dropna()
+        assert added.index[~np.isclose(added, added.iloc[0])][0] == end + 1000
+
+
+def test_a_late_start_falls_back_on_the_pooled_model():
+    X, late = [drifting(0), drifting(1)], pd.DataFrame(drifting(2), np.arange(40.0, 120))
+    own, pooled = (PCAResidualQ(30, reference=r).fit(X) for r in ("own", "pooled"))
+    assert_allclose(own.transform([late])[0], pooled.transform([late])[0])
+
+
+@pytest.mark.parametrize(("healthy", "message"), [(80, "every history whole"), (0.5, "0 rows")])
+def test_period_in_the_wrong_units(healthy, message):
+    with pytest.raises(ValueError, match=message):
+        PCAResidualQ(healthy).fit([drifting(0)])
