@@ -1,0 +1,87 @@
+"""Expectation-maximisation: of a plain HMM on hmmlearn, and from there of the HSMM."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from hmmlearn.base import BaseHMM
+
+from ._emissions import Emissions, fit_emissions
+from ._grid import Specimens
+from ._smoother import smooth
+from ._sojourns import Sojourns, improve_sojourns, log_prior
+
+_IMPOSSIBLE = -1e12  # hmmlearn refuses infinite input
+
+
+class Iterate(NamedTuple):
+    """The parameters after an M step, and what the E step before it found."""
+
+    emissions: Emissions
+    sojourns: Sojourns
+    objective: float  # log-likelihood plus log prior
+    occupancy: np.ndarray  # (n_states, n_cells)
+
+
+class _EvidenceHMM(BaseHMM):
+    """An HMM that is given each cell's log-likelihoods, so cells may hold many rows or none."""
+
+    def _compute_log_likelihood(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+
+def equal_shares(specimens: Specimens, n_states: int) -> Iterate:
+    """A start in which each state takes the same share of every life."""
+    lengths, typical = specimens.lengths, _typical_sojourn(specimens, n_states)
+    lives = np.where(specimens.failed, lengths, np.maximum(lengths, typical * n_states))
+    age = np.arange(specimens.bounds[-1]) - np.repeat(specimens.bounds[:-1], lengths)
+    state = np.floor((age + 0.5) / np.repeat(lives, lengths) * n_states + 1e-9)
+    occupancy = (state == np.arange(n_states)[:, None]).astype(np.float64)
+    emissions = fit_emissions(specimens.signal, occupancy[:, specimens.cell])
+    sojourns = Sojourns(np.ones(n_states), np.full(n_states, max(typical, 1.5)))
+    return Iterate(emissions, sojourns, -np.inf, occupancy)
+
+
+def hmm_iterations(specimens: Specimens, start: Iterate, weight: float) -> Iterator[Iterate]:
+    """Baum-Welch. Sojourns are geometric, with ``sojourns.scale`` as their mean."""
+    emissions, sojourns = start.emissions, start.sojourns
+    n_states = len(sojourns.scale)
+    # Each history gets one more cell, in which the failure state is or is not observed.
+    closing = specimens.bounds[1:] + np.arange(len(specimens.failed))
+    is_cell = np.ones(closing[-1] + 1, bool)
+    is_cell[closing] = False
+    evidence = np.zeros((len(is_cell), n_states + 1))
+    evidence[is_cell, -1] = evidence[closing[specimens.failed], :-1] = _IMPOSSIBLE
+    chain = _EvidenceHMM(n_states + 1)
+    chain.startprob_ = np.eye(n_states + 1)[0]
+    while True:
+        leave = 1 / sojourns.scale
+        chain.transmat_ = np.diag(np.r_[1 - leave, 1]) + np.diag(leave, 1)
+        log_density, inlier = emissions.evaluate(specimens.signal)
+        evidence[is_cell, :-1] = weight * specimens.sum_by_cell(log_density).T
+        log_likelihood, posterior = chain.score_samples(evidence, specimens.lengths + 1)
+        occupancy = posterior[is_cell, :-1].T
+        departures = np.cumsum(posterior[closing].sum(axis=0)[::-1])[::-1][1:]
+        emissions = fit_emissions(specimens.signal, occupancy[:, specimens.cell] * inlier)
+        # One imagined stay keeps every probability of leaving below 1.
+        sojourns = Sojourns(sojourns.shape, (occupancy.sum(axis=1) + 1) / departures)
+        yield Iterate(emissions, sojourns, log_likelihood + np.log1p(-leave).sum(), occupancy)
+
+
+def hsmm_iterations(specimens: Specimens, start: Iterate, weight: float) -> Iterator[Iterate]:
+    """Explicit-duration EM. ``weight`` is the share of an independent observation in each row."""
+    emissions, sojourns = start.emissions, start.sojourns
+    typical = _typical_sojourn(specimens, len(sojourns.scale))
+    while True:
+        log_density, inlier = emissions.evaluate(specimens.signal)
+        evidence = weight * specimens.sum_by_cell(log_density)
+        posterior = smooth(evidence, specimens, sojourns.log_tables(specimens.lengths.max()))
+        objective = posterior.log_likelihood.sum() + log_prior(sojourns, typical).sum()
+        inlier *= posterior.occupancy.take(specimens.cell, axis=1)
+        emissions = fit_emissions(specimens.signal, inlier)
+        sojourns = improve_sojourns(sojourns, posterior.counts, typical)
+        yield Iterate(emissions, sojourns, float(objective), posterior.occupancy)
+
+
+def _typical_sojourn(specimens: Specimens, n_states: int) -> float:
+    return float(specimens.lengths[specimens.failed].mean() / n_states)
