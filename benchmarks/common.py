@@ -42,6 +42,8 @@ def peak_memory(work):
 
 def show(title, table):
     def three_digits(value):
+        if abs(value) >= 1000:
+            return f"{value:,.0f}"
         return np.format_float_positional(value, 3, fractional=False, trim="-")
 
     print(f"\n{title}\n{pd.DataFrame(table).to_string(float_format=three_digits)}", flush=True)
