@@ -6,6 +6,8 @@ a block at a time, so memory does not grow with their length.
 """
 
 from collections.abc import Iterator
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -21,6 +23,18 @@ def hann(length: int) -> np.ndarray:
 
 def frequencies(nperseg: int, fs: float) -> np.ndarray:
     return np.fft.rfftfreq(nperseg, 1 / fs)
+
+
+def check_band(band: Any, fs: float) -> tuple[float, float]:
+    """``(lowest, highest)`` in Hz; with ``band=None``, everything up to half of ``fs``."""
+    if band is None:
+        return 0.0, fs / 2
+    is_pair = np.shape(band) == (2,) and all(isinstance(edge, Real) for edge in band)
+    if not (is_pair and 0 <= band[0] < min(band[1], fs / 2)):
+        raise ValueError(
+            f"band must be (lowest, highest) in Hz, starting below fs/2 = {fs / 2:g}; got {band!r}."
+        )
+    return float(band[0]), float(band[1])
 
 
 def segment_step(nperseg: int, overlap: float) -> int:

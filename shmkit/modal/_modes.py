@@ -1,6 +1,7 @@
 """A set of vibration modes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -84,3 +85,13 @@ class Modes:
         columns = ["frequency", "frequency_std", "damping", "damping_std"]
         index = pd.RangeIndex(1, len(self) + 1, name="mode")
         return pd.DataFrame({name: getattr(self, name) for name in columns}, index=index)
+
+
+def no_modes(n_sensors: int) -> Modes:
+    return Modes([], [], np.empty((n_sensors, 0), complex))
+
+
+def join_modes(parts: Sequence[Modes]) -> tuple[Modes, np.ndarray]:
+    """All in one set, and where each of its modes stood in the parts laid end to end."""
+    columns = [np.hstack([getattr(part, field.name) for part in parts]) for field in fields(Modes)]
+    return Modes(*columns), np.argsort(columns[0], kind="stable")

@@ -1,0 +1,48 @@
+"""The modal assurance criterion."""
+
+from typing import Any
+
+import numpy as np
+
+
+def mac(a: Any, b: Any) -> Any:
+    """Modal assurance criterion, ``|aᴴ b|² / (aᴴ a · bᴴ b)``: 1 for equal shapes at any scale.
+
+    Parameters
+    ----------
+    a, b : array of shape (n_sensors,) or (n_sensors, n_modes), or Modes
+        Real or complex mode shapes, one to a column.
+
+    Returns
+    -------
+    float or ndarray of shape (n_modes_a, n_modes_b)
+        A single shape, given in one dimension, has no axis in the result.
+
+    Examples
+    --------
+    >>> round(mac([1, 2], [-2, -4]), 6)
+    1.0
+    >>> mac([[1, 1], [0, 1]], [[1, 0], [0, 1]])
+    array([[1. , 0. ],
+           [0.5, 0.5]])
+    """
+    a, b = _unit_shapes(a, "a"), _unit_shapes(b, "b")
+    if len(a) != len(b):
+        raise ValueError(
+            f"a has {len(a)} sensors and b has {len(b)}. Shapes are (n_sensors, n_modes)."
+        )
+    values = np.minimum(np.abs(a.conj().T @ b) ** 2, 1.0)
+    return values if values.ndim else float(values)
+
+
+def _unit_shapes(shapes: Any, name: str) -> np.ndarray:
+    shapes = np.asarray(getattr(shapes, "shapes", shapes))
+    if shapes.ndim not in (1, 2) or shapes.dtype.kind not in "fciu":
+        raise ValueError(
+            f"{name} must hold numbers, of shape (n_sensors,) or (n_sensors, n_modes); got "
+            f"{shapes.dtype} values of shape {shapes.shape}."
+        )
+    norms = np.linalg.norm(shapes.astype(np.result_type(shapes, float), copy=False), axis=0)
+    if not np.all((norms > 0) & (norms < np.inf)):
+        raise ValueError(f"{name} has a shape that is all zeros, or holds NaN or infinity.")
+    return shapes / norms
