@@ -1,61 +1,166 @@
 """Many sensors to one health indicator."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from scipy.ndimage import median_filter
 
-from .._base import SampleTransformer
+from .._base import SampleTransformer, StrOptions
 from .._lifetimes import as_lifetimes, require_failure
-from .._samples import object_array
-from ._conditions import find_conditions
+from .._samples import Sample, object_array
+from ._conditions import Conditions, find_conditions, given_conditions
+from ._fusion_weights import choose_weights, find_failure_modes, split_trends
+
+_MAX_COLUMNS = 300
+# A bent index needs this many specimens, and must lower the left-out cost to this share.
+_MIN_SPECIMENS_TO_BEND = 12
+_BENT_COST = 0.9
 
 
 class HealthIndexFusion(SampleTransformer):
-    """Fuse many sensors into one health index that runs from about 0 (new) to 1 (failed)."""
+    """Fuse many sensors into one health index, which runs from about 0 (new) to 1 (failed).
+
+    Sensors are standardised within each operating condition. They are then weighted so that the
+    index is quiet and follows the same curve over the fraction of life in every specimen, apart
+    from its start. Where specimens fail in different ways, quadratic terms bring each way to the
+    same end level. Ridge and quadratic terms are chosen on specimens left out. A row's index
+    depends on that row alone, and a single column is only shifted and scaled.
+
+    Parameters
+    ----------
+    conditions : "auto", list of column names or positions, or None, default="auto"
+        The columns whose levels tell the operating conditions apart. ``"auto"`` looks for columns
+        with separate levels that recur throughout life and shift the other columns. A condition
+        that varies smoothly needs no entry: the weights cancel its linear effect.
+
+    Attributes
+    ----------
+    n_conditions_ : int
+    coef_ : ndarray of shape (n_features_in_,)
+        The linear weight of each standardised column; 0 for a constant one.
+    failure_modes_ : object or None
+        The directions in which specimens degrade; ``None`` if the index is linear.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> wear = [np.linspace(0, 1, n)[:, None] ** 2 for n in (80, 90, 100, 110)]
+    >>> X = [w * [5, -3, 0] + rng.normal(0, 0.05, (len(w), 3)) for w in wear]
+    >>> index = HealthIndexFusion().fit_transform(X)[0]
+    >>> index.shape, abs(index[[0, -1], 0]).round(1)
+    ((80, 1), array([0., 1.]))
+    """
+
+    _parameter_constraints = {"conditions": [StrOptions({"auto"}), "array-like", None]}
+
+    def __init__(self, conditions: Any = "auto") -> None:
+        self.conditions = conditions
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from histories, with ``y`` as for an RUL regressor.
+
+        The weights come from the specimens that were followed to failure, or closest to it.
+        """
         histories = self._fit_samples(X)
         lifetimes = as_lifetimes(y, [history.time[-1] for history in histories])
         require_failure(lifetimes, "fit")
-        progress = [h.time / max(h.time[-1], 1e-300) for h in histories]
+        progress = [(h.time - h.time[0]) / (np.ptp(h.time) or 1) for h in histories]
         rows = np.vstack([history.values for history in histories], dtype=float)
-        specimen = np.repeat(np.arange(len(histories)), [len(h) for h in histories])
-        self.conditions_ = find_conditions(rows, specimen, np.concatenate(progress))
-        label = self.conditions_.assign(rows)
-        groups = [rows[label == k] for k in range(len(self.conditions_))]
-        calm = [median_filter(group, (3, 1), mode="mirror") for group in groups]
-        low, high = (np.array([end(g, axis=0) for g in calm]) for end in (np.min, np.max))
-        self.bounds_ = np.array([2 * low - high, 2 * high - low])
-        groups = [np.clip(g, *self.bounds_[:, k]) for k, g in enumerate(groups)]
-        self.mean_ = np.array([group.mean(axis=0) for group in groups])
-        self.scale_ = np.where(high > low, [group.std(axis=0) for group in groups], np.inf)
-        noise, ends = [], []
-        for history, u in zip(histories, progress, strict=True):
-            z = self._standardise(history.values)
-            degree = int(np.clip(len(u) // 3, 0, 5))
-            basis = np.polynomial.legendre.legvander(2 * u - 1, degree)
-            smooth = basis @ np.linalg.lstsq(basis, z)[0]
-            noise.append((z - smooth).T @ (z - smooth) / len(z))
-            ends.append([smooth[: max(1, len(z) // 10)].mean(axis=0), smooth[-1]])
-        start, end = np.swapaxes(np.array(ends)[lifetimes.failed], 0, 1)
-        rise, scatter = (end - start).mean(axis=0), end - end.mean(axis=0)
-        cost = np.mean(noise, axis=0) + 5 * scatter.T @ scatter / len(end)
-        ridge = len(rise) / len(end) * np.diag(cost) + 1e-9
-        weights = np.linalg.solve(cost + np.diag(ridge), rise)
-        self.coef_ = weights / max(weights @ rise, 1e-12)
-        self.intercept_ = -start.mean(axis=0) @ self.coef_
+        conditions = self._find_conditions(histories[0], rows, progress)
+        self._fit_scaling(rows, conditions)
+
+        seen = lifetimes.failed * [np.ptp(h.time) for h in histories] / (lifetimes.time + 1e-300)
+        complete = np.flatnonzero(lifetimes.failed & (seen >= 0.85 * seen.max()))
+        tables = [self._standardise(histories[i])[0] for i in complete]
+        self._fit_weights(tables, [progress[i] for i in complete])
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """For each history, a table with the one column ``health_index``."""
         return object_array(
-            h.like(
-                (self._standardise(h.values) @ self.coef_ + self.intercept_)[:, None],
-                ["health_index"],
-            )
-            for h in self._samples(X)
+            history.like(self._index(history)[:, None], ["health_index"])
+            for history in self._samples(X)
         )
 
-    def _standardise(self, rows: np.ndarray) -> np.ndarray:
-        label = self.conditions_.assign(rows)
-        return (np.clip(rows, *self.bounds_[:, label]) - self.mean_[label]) / self.scale_[label]
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The name of the output column."""
+        return np.array(["health_index"], dtype=object)
+
+    def _find_conditions(
+        self, first: Sample, rows: np.ndarray, progress: list[np.ndarray]
+    ) -> Conditions:
+        rows = np.clip(rows, *_plausible_range(rows))
+        if isinstance(self.conditions, str):
+            specimen = np.repeat(np.arange(len(progress)), [len(p) for p in progress])
+            return find_conditions(rows, specimen, np.concatenate(progress))
+        named = [] if self.conditions is None else self.conditions
+        return given_conditions(rows, [_position(first, column) for column in named])
+
+    def _fit_scaling(self, rows: np.ndarray, conditions: Conditions) -> None:
+        label = conditions.assign(rows)[0]
+        groups = [rows[label == k] if k in label else rows for k in range(len(conditions))]
+        self.conditions_, self.n_conditions_ = conditions, len(conditions)
+        self.range_ = np.stack([_plausible_range(group) for group in groups], axis=1)
+        groups = [np.clip(group, *self.range_[:, k]) for k, group in enumerate(groups)]
+        self.mean_ = np.array([group.mean(axis=0) for group in groups])
+        varies = np.diff(self.range_, axis=0)[0] > 1e-12 * np.abs(self.mean_)
+        self.scale_ = np.where(varies, [group.std(axis=0) for group in groups], np.inf)
+
+    def _fit_weights(self, tables: list[np.ndarray], progress: list[np.ndarray]) -> None:
+        # Of very many columns, those are kept that change most between the two halves of life.
+        change = sum(
+            (p - p.mean()) @ table / len(p) for table, p in zip(tables, progress, strict=True)
+        )
+        columns = np.sort(np.argsort(-np.abs(change), kind="stable")[:_MAX_COLUMNS])
+        tables = [table[:, columns] for table in tables]
+        trends = split_trends(tables, progress)
+        weights, cost = choose_weights(trends)
+        self.failure_modes_ = None
+        may_bend = len(tables) >= _MIN_SPECIMENS_TO_BEND and len(columns) > 1
+        if may_bend and (modes := find_failure_modes(trends)):
+            bent = split_trends([modes.extend(table) for table in tables], progress)
+            bent_weights, bent_cost = choose_weights(bent)
+            if bent_cost < _BENT_COST * cost:
+                trends, weights, self.failure_modes_ = bent, bent_weights, modes
+        self.columns_, self.weights_ = columns, weights
+        self.intercept_ = float(-trends.paths[:, 0].mean(axis=0) @ weights)
+        self.coef_ = np.zeros(self.n_features_in_)
+        self.coef_[columns] = weights[: len(columns)]
+
+    def _standardise(self, history: Sample) -> tuple[np.ndarray, np.ndarray]:
+        """The standardised rows, and which of them are in a known condition."""
+        label, known = self.conditions_.assign(history.values)
+        rows = np.clip(history.values, *self.range_[:, label])
+        return (rows - self.mean_[label]) / self.scale_[label], known
+
+    def _index(self, history: Sample) -> np.ndarray:
+        table, known = self._standardise(history)
+        table = table[:, self.columns_]
+        if self.failure_modes_ is not None:
+            table = self.failure_modes_.extend(table)
+        index = table @ self.weights_ + self.intercept_
+        if known.all():
+            return index
+        warnings.warn(
+            f"{history.name} has {np.sum(~known)} rows, from row {np.argmin(known)} on, in an "
+            "operating condition that fit did not see. They repeat the last known index.",
+            stacklevel=2,
+        )
+        return np.r_[0.0, index[known]][np.cumsum(known)]
+
+
+def _plausible_range(rows: np.ndarray) -> np.ndarray:
+    """Each column's range without its single spikes, extended by its own length on both sides."""
+    calm = np.array([median_filter(column, 3, mode="mirror") for column in rows.T])
+    low, high = calm.min(axis=1), calm.max(axis=1)
+    return np.array([2 * low - high, 2 * high - low])
+
+
+def _position(sample: Sample, column: Any) -> int:
+    if sample.columns is not None and column in sample.columns:
+        return sample.columns.tolist().index(column)
+    if isinstance(column, int | np.integer) and 0 <= column < sample.n_channels:
+        return int(column)
+    raise ValueError(f"conditions names the column {column!r}, which the histories do not have.")

@@ -1,0 +1,140 @@
+"""Weights that make an index quiet, and its path from new to failed alike in all specimens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import BSpline
+from scipy.linalg import eigh
+
+_N_SPLINES = 8
+_SPLINES = BSpline((np.arange(_N_SPLINES + 4) - 3) / (_N_SPLINES - 3), np.eye(_N_SPLINES), 3)
+_FRACTIONS = np.linspace(0, 1, 21)
+_ROUGHNESS = sum(
+    weight * (rows := np.diff(np.eye(_N_SPLINES), order, axis=0)).T @ rows
+    for order, weight in ((1, 1e-6), (3, 1e-2))
+)
+# A regressor averages noise over many rows, but a path's own deviation stays.
+_DEVIATION_WEIGHT = 15.0
+_RIDGES = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 1e3)
+_N_FOLDS = 5
+_MAX_DIRECTIONS = 4
+
+
+class Trends(NamedTuple):
+    """Each history split into a smooth path over its fraction of life, and noise."""
+
+    paths: np.ndarray  # (n_specimens, len(_FRACTIONS), n_columns)
+    noise: np.ndarray  # (n_folds, n_columns, n_columns): sums of the specimens' covariances
+    fold: np.ndarray  # (n_specimens,)
+
+    @property
+    def rises(self) -> np.ndarray:
+        return self.paths[:, -1] - self.paths[:, 0]
+
+
+def split_trends(tables: Sequence[np.ndarray], progress: Sequence[np.ndarray]) -> Trends:
+    """Smooth each table by penalised splines over ``progress``, which runs from 0 to 1."""
+    fold = np.arange(len(tables)) % _N_FOLDS
+    n_columns = tables[0].shape[1]
+    paths, noise = [], np.zeros((fold.max() + 1, n_columns, n_columns))
+    for table, fraction, k in zip(tables, progress, fold, strict=True):
+        basis = _SPLINES(fraction)
+        terms = np.linalg.solve(basis.T @ basis + _ROUGHNESS, basis.T @ table)
+        residual = table - basis @ terms
+        paths.append(_SPLINES(_FRACTIONS) @ terms)
+        noise[k] += residual.T @ residual / len(table)
+    return Trends(np.array(paths), noise, fold)
+
+
+def choose_weights(trends: Trends) -> tuple[np.ndarray, float]:
+    """The weights at the ridge that does best on specimens left out, and their cost there.
+
+    Doing better on the training specimens than on others counts against a ridge, since a
+    regressor that is calibrated on the training specimens' index would trust it too much.
+    """
+    everyone = np.ones(len(trends.noise), bool)
+    weights = _solve(trends, everyone)
+    if len(trends.paths) < 3:
+        return weights[-1], np.inf
+    fitted = _cost(trends, [weights] * len(everyone))
+    left_out = _cost(trends, [_solve(trends, fold) for fold in ~np.diag(everyone)])
+    best = np.argmin(left_out * np.maximum(left_out / fitted, 1))
+    return weights[best], float(left_out[best])
+
+
+def _deviations(paths: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """What is left of paths about their mean, once each has its own start, which fades."""
+    fading = 1 - np.clip(shape, 0, 1)
+    deviation = paths - paths.mean(axis=0)
+    start = np.einsum("u,iuc->ic", fading, deviation) / max(fading @ fading, 1e-12)
+    return deviation - fading[:, None] * start[:, None]
+
+
+def _solve(trends: Trends, folds: np.ndarray) -> np.ndarray:
+    """For each ridge, the weights with the least cost for a mean rise of 1."""
+    paths = trends.paths[folds[trends.fold]]
+    noise = trends.noise[folds].sum(axis=0) / len(paths)
+    climb = (paths - paths[:, :1]).mean(axis=0)
+    shape = _FRACTIONS**2
+    for _ in range(3):
+        deviation = _deviations(paths, shape).reshape(-1, len(noise))
+        cost = noise + _DEVIATION_WEIGHT * deviation.T @ deviation / len(deviation)
+        scale = np.sqrt(np.diag(cost) + 1e-9)
+        values, vectors = np.linalg.eigh(cost / np.outer(scale, scale))
+        rise = climb[-1] / scale @ vectors
+        weights = rise / (values + np.array(_RIDGES)[:, None]) @ vectors.T / scale
+        weights /= np.maximum(weights @ climb[-1], 1e-12)[:, None]
+        shape = climb @ weights[_RIDGES.index(0.1)]
+    return weights
+
+
+def _cost(trends: Trends, weights: Sequence[np.ndarray]) -> np.ndarray:
+    """For each ridge, noise and deviation over the squared rise, given the weights of each fold."""
+    stacked = np.array(weights)
+    starts = [trends.paths[trends.fold != k, 0].mean(axis=0) for k in range(len(stacked))]
+    paths = (trends.paths - np.array(starts)[trends.fold, None]) @ stacked[trends.fold].mT
+    noise = np.sum(stacked @ trends.noise * stacked, axis=(0, 2)) / len(paths)
+    climb = (paths - paths[:, :1]).mean(axis=0)
+    rise = np.maximum(climb[-1], 1e-9)
+    deviation = [
+        np.mean(_deviations(paths[..., [k]], climb[:, k] / rise[k]) ** 2) for k in range(len(rise))
+    ]
+    return (noise + _DEVIATION_WEIGHT * np.array(deviation) + 1e-12) / rise**2
+
+
+@dataclass(frozen=True, eq=False)
+class FailureModes:
+    """The few directions in which the sensors move on the way to failure."""
+
+    origin: np.ndarray  # (n_columns,)
+    directions: np.ndarray  # (n_columns, n_directions)
+    reach: np.ndarray  # (2, n_directions): how far training went, below and above 0
+
+    def extend(self, table: np.ndarray) -> np.ndarray:
+        """Add the distance from new and the products of the moves, so that an index can bend."""
+        moves = (table - self.origin) @ self.directions
+        # Products grow only linearly past training's reach, so the index cannot turn back there.
+        beyond = np.max(moves[:, None] / self.reach, axis=(1, 2), initial=1)[:, None]
+        first, second = np.triu_indices(moves.shape[1])
+        products = moves[:, first] * moves[:, second] / beyond
+        return np.column_stack([table, np.linalg.norm(moves, axis=1), products])
+
+
+def find_failure_modes(trends: Trends) -> FailureModes | None:
+    """``None`` where all specimens move the same way, as far as noise lets one tell."""
+    rises, n = trends.rises, len(trends.paths)
+    noise = trends.noise.sum(axis=0) / n
+    noise += np.diag(1e-2 * np.diag(noise) + 1e-4)
+    values, vectors = eigh(rises.T @ rises / n, noise)
+    n_directions = min(np.sum(values > max(0.02 * values[-1], 4)), _MAX_DIRECTIONS)
+    directions = vectors[:, ::-1][:, :n_directions] / np.sqrt(max(values[-1], 4))
+    if n_directions == 0 or (n_directions == 1 and np.ptp(np.sign(rises @ directions)) == 0):
+        return None
+    origin = trends.paths[:, 0].mean(axis=0)
+    moves = ((trends.paths - origin) @ directions).reshape(-1, n_directions)
+    margin = 3 / np.sqrt(values[-1]) + 0.1
+    return FailureModes(
+        origin, directions, np.array([moves.min(0) - margin, moves.max(0) + margin])
+    )
