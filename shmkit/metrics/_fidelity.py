@@ -11,7 +11,9 @@ from .._spectra import frequencies, power_spectra, segment_transforms
 
 Band = tuple[float, float] | None
 
-# Independent signals have a coherence of about 1 / (segments that do not overlap), or half that.
+OVERLAP = 0.5
+_LEAST_SEGMENT = 4
+# Independent signals that are this many segments long have a coherence of about 0.07.
 _MIN_SEGMENTS = 8
 # A silent channel counts as this far below a live one: 200 dB.
 _SILENCE = 1e-20
@@ -86,8 +88,8 @@ def spectral_distance(
     *,
     fs: float,
     band: Band = None,
-    nperseg: int = 256,
-    overlap: float = 0.66,
+    nperseg: int | None = None,
+    overlap: float = OVERLAP,
     per_sensor: bool = False,
 ) -> Any:
     """Root-mean-square difference of two recordings' Welch spectra, in dB.
@@ -99,8 +101,11 @@ def spectral_distance(
     ----------
     a, b : array or DataFrame of shape (n_times, n_sensors)
         They may differ in length, and need no common excitation.
-    fs, band, nperseg, overlap, per_sensor
-        As in :func:`mmsc`; one segment is enough.
+    fs, band, per_sensor
+        As in :func:`mmsc`.
+    nperseg : int, optional
+        Rows in a Hann segment; by default 512, or the shorter recording if that is less.
+    overlap : float, default=0.5
 
     Examples
     --------
@@ -109,10 +114,15 @@ def spectral_distance(
     >>> round(spectral_distance(a, 2 * a, fs=100), 2)
     6.02
     """
-    pair = _as_pair(a, b, fs, nperseg, overlap)
+    pair = _as_pair(a, b, fs, _LEAST_SEGMENT if nperseg is None else nperseg, overlap)
+    nperseg = nperseg or default_segment(pair)
     in_band = band_mask(nperseg, fs, band)
     first, second = (mean_power([x], nperseg, overlap)[in_band] for x in pair)
     return decibel_distance(first, second, per_sensor)
+
+
+def default_segment(recordings: list[Sample]) -> int:
+    return min(512, *map(len, recordings))
 
 
 def band_mask(nperseg: int, fs: float, band: Band) -> np.ndarray:
@@ -139,7 +149,7 @@ def live_channels(x: np.ndarray) -> np.ndarray:
     return live
 
 
-def mean_power(recordings: list[Sample], nperseg: int, overlap: float) -> np.ndarray:
+def mean_power(recordings: list[Sample], nperseg: int, overlap: float = OVERLAP) -> np.ndarray:
     """Welch spectra over several recordings, each weighted by its length."""
     require_rows(recordings, nperseg, "one segment")
     spectra = [
@@ -177,7 +187,7 @@ def coherence(x: np.ndarray, y: np.ndarray, nperseg: int, overlap: float) -> np.
 def _as_pair(a: Any, b: Any, fs: float, nperseg: int, overlap: float) -> list[Sample]:
     if not isinstance(fs, Real) or not 0 < float(fs) < np.inf:
         raise ValueError(f"fs must be a positive sampling rate in Hz; got {fs!r}.")
-    if not isinstance(nperseg, Integral) or nperseg < 4:
+    if not isinstance(nperseg, Integral) or nperseg < _LEAST_SEGMENT:
         raise ValueError(f"nperseg must be a whole number of 4 or more; got {nperseg!r}.")
     if not isinstance(overlap, Real) or not 0 <= float(overlap) < 1:
         raise ValueError(f"overlap must be a fraction from 0 up to below 1; got {overlap!r}.")

@@ -10,9 +10,7 @@ from .._alignment import common_stretch, find_partner, fingerprint
 from .._samples import Sample, as_sample, as_samples, match_columns
 from .._states import encode_states, state_code
 from ..compose import translate, unwrap_translator
-from ._fidelity import Band, band_mask, decibel_distance, mean_power, mmsc
-
-OVERLAP = 0.66
+from ._fidelity import Band, band_mask, decibel_distance, default_segment, mean_power, mmsc
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,9 @@ class Comparison:
                 yield self.inputs[found[0]], truth, found[1]
 
 
-def spectral_scorer(model: Any, X: Any, y: Any, *, band: Band = None, nperseg: int = 256) -> float:
+def spectral_scorer(
+    model: Any, X: Any, y: Any, *, band: Band = None, nperseg: int | None = None
+) -> float:
     """Minus the spectral distance, in dB, between translated and real recordings.
 
     The mean is over translations from the baseline state to each other state, or to the
@@ -51,10 +51,10 @@ def spectral_scorer(model: Any, X: Any, y: Any, *, band: Band = None, nperseg: i
     """
     distances = []
     for case in comparisons(model, X, y):
-        segment = min(nperseg, *map(len, case.inputs + case.truths))
+        segment = nperseg or default_segment(case.inputs + case.truths)
         in_band = band_mask(segment, rate_of(model), band)
-        synthetic = mean_power(case.translate(model, case.inputs), segment, OVERLAP)
-        real = mean_power(case.truths, segment, OVERLAP)
+        synthetic = mean_power(case.translate(model, case.inputs), segment)
+        real = mean_power(case.truths, segment)
         distances.append(decibel_distance(synthetic[in_band], real[in_band]))
     return -float(np.mean(distances))
 

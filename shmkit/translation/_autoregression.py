@@ -11,8 +11,15 @@ import scipy.fft
 import scipy.linalg
 
 from .._alignment import edge_taper
+from .._base import map_parallel
+from ._filters import block_rows
 
-_BLOCK_VALUES = 2**19
+ROWS_PER_REGRESSOR = 4
+# Of each channel's variance: -60 dB.
+_NOISE_FLOOR = 1e-6
+# Limits on order * n_channels, the side of the matrix that is factorised.
+_AUTO_WIDTH = 1536
+_MAX_WIDTH = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +36,103 @@ class Autoregression:
         identity = np.eye(len(self.root))[None]
         return np.linalg.inv(self.root) @ np.concatenate([identity, -self.coefficients])
 
+    def input_weights(self, n_fft: int) -> np.ndarray:
+        """``(H* H)^½`` per frequency, with H the filter from ``e`` to ``x``.
 
-def block_rows(n_channels: int) -> int:
-    return max(4096, _BLOCK_VALUES // n_channels)
+        It says how strongly the state responds to each direction of ``e``.
+        """
+        left, values, _ = np.linalg.svd(scipy.fft.rfft(self.whitening_taps(), n_fft, axis=0))
+        return (left / values[:, None]) @ left.conj().swapaxes(1, 2)
 
 
-def channel_means(x: np.ndarray) -> np.ndarray:
-    """Exact for a constant channel, which therefore stays silent."""
+def fit_states(
+    groups: list[list[np.ndarray]], order: int | str, n_jobs: int | None
+) -> tuple[list[Autoregression], np.ndarray]:
+    """One model for each group of signals, all of one order, and the signals' variances.
+
+    The models are of signals divided by ``pooled_scale(variances)``.
+    """
+    max_lag = _max_lag(groups, order)
+    covariances, counts = zip(
+        *map_parallel(lambda group: autocovariances(group, max_lag), groups, n_jobs), strict=True
+    )
+    variances = np.array([np.diag(state[0]) for state in covariances])
+    scale = pooled_scale(variances)
+    for state in covariances:
+        state /= np.outer(scale, scale)
+        add_noise_floor(state)
+    best = max_lag
+    if order == "auto":
+        log_dets = map_parallel(innovation_log_dets, covariances, n_jobs)
+        best = choose_order(np.array(log_dets), np.array(counts), len(scale))
+    return [yule_walker(state[: best + 1]) for state in covariances], variances
+
+
+def pooled_scale(variances: np.ndarray) -> np.ndarray:
+    scale = np.sqrt(variances.mean(axis=0))
+    return np.where(scale > 0, scale, 1.0)
+
+
+def add_noise_floor(covariances: np.ndarray) -> None:
+    """Make a spectrum invertible though it has fewer sources than sensors, or a dead sensor."""
+    variance = np.diag(covariances[0])
+    covariances[0] += np.diag(_NOISE_FLOOR * np.where(variance > 0, variance, 1.0))
+
+
+def choose_order(log_dets: np.ndarray, counts: np.ndarray, n_channels: int) -> int:
+    """The order with the least information criterion, averaged over the states.
+
+    The penalty is Akaike's for one channel and rises toward Schwarz's with many, because the
+    errors of all the channels' coefficients add up in each resonance.
+    """
+    regressors = n_channels * np.arange(log_dets.shape[1])
+    weight = np.minimum(2 * np.sqrt(n_channels), np.log(counts))[:, None]
+    penalty = weight * n_channels * regressors / np.maximum(counts[:, None] - regressors, 1)
+    return 1 + int(np.argmin(np.mean(log_dets + penalty, axis=0)[1:]))
+
+
+def _max_lag(groups: list[list[np.ndarray]], order: int | str) -> int:
+    n_channels = groups[0][0].shape[1]
+    fewest = min(sum(map(len, group)) for group in groups)
+    shortest = min(max(map(len, group)) for group in groups)
+    supported = min(fewest // (ROWS_PER_REGRESSOR * n_channels), shortest // 4)
+    if isinstance(order, str):
+        return max(1, min(supported, max(8, _AUTO_WIDTH // n_channels), 1024))
+    if order * n_channels > _MAX_WIDTH:
+        raise ValueError(
+            f"order={order} with {n_channels} channels would need too much memory: their product "
+            f"may be at most {_MAX_WIDTH}."
+        )
+    if order > supported:
+        raise ValueError(
+            f"order={order} is too high for these recordings, which support at most {supported}."
+        )
+    return int(order)
+
+
+def offsets(x: np.ndarray) -> np.ndarray:
+    """Each channel's Hann-weighted mean, into which an unfinished cycle leaks very little.
+
+    It is exact for a constant channel, which therefore stays silent.
+    """
     step, first = block_rows(x.shape[1]), x[0].astype(np.float64)
-    blocks = (x[start : start + step] - first for start in range(0, len(x), step))
-    return first + sum(np.ones(len(block)) @ block for block in blocks) / len(x)
+    total, weight = np.zeros(x.shape[1]), 0.0
+    for start in range(0, len(x), step):
+        rows = slice(start, start + step)
+        taper = edge_taper(len(x), len(x) // 2, rows)
+        total += taper @ (x[rows] - first)
+        weight += taper.sum()
+    return first + total / weight
+
+
+def autocovariances(signals: list[np.ndarray], max_lag: int) -> tuple[np.ndarray, float]:
+    """``E[x[n + k] x[n]']`` for k up to ``max_lag``, and the number of rows behind them."""
+    total, count = np.zeros((max_lag + 1, *2 * signals[0].shape[1:])), 0.0
+    for x in signals:
+        products, weight = lag_products(x, offsets(x), max_lag)
+        total += products
+        count += weight
+    return total / count, count
 
 
 def lag_products(x: np.ndarray, mean: np.ndarray, max_lag: int) -> tuple[np.ndarray, float]:
@@ -55,7 +149,7 @@ def lag_products(x: np.ndarray, mean: np.ndarray, max_lag: int) -> tuple[np.ndar
     weight = 0.0
     for start in range(0, n_times, step):
         rows = slice(start, start + step + hop)
-        taper = edge_taper(n_times, min(n_times // 8, 64 * max_lag), rows)
+        taper = edge_taper(n_times, min(n_times // 4, 64 * max_lag), rows)
         weight += np.sum(taper[:step] ** 2)
         n_hops = -(-min(step, n_times - start) // hop)
         block = np.zeros(((n_hops + 1) * hop, n_channels))

@@ -5,6 +5,43 @@ import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
+_BLOCK_VALUES = 2**18
+
+
+def block_rows(n_channels: int) -> int:
+    """Rows that are filtered at a time, so that memory does not grow with a recording."""
+    return max(4096, _BLOCK_VALUES // n_channels)
+
+
+def read_padded(x: np.ndarray, start: int, stop: int, offset: np.ndarray) -> np.ndarray:
+    """``x[start:stop] - offset`` in double precision, with zeros beyond the ends of ``x``."""
+    rows = np.zeros((stop - start, x.shape[1]))
+    first, last = max(start, 0), min(stop, len(x))
+    if first < last:
+        np.subtract(x[first:last], offset, out=rows[first - start : last - start])
+    return rows
+
+
+def centred_taps(response: np.ndarray, reach: int) -> np.ndarray:
+    """The taps from lag ``-reach`` to ``reach`` of a response on an even FFT's frequencies."""
+    return scipy.fft.irfft(response, axis=0)[np.arange(-reach, reach + 1)]
+
+
+def refine(response: np.ndarray, n_fft: int) -> np.ndarray:
+    """The same response on the frequencies of a longer FFT."""
+    reach = len(response) - 1
+    taps = np.zeros((n_fft, *response.shape[1:]))
+    taps[np.arange(-reach, reach + 1)] = centred_taps(response, reach)
+    taps[[-reach, reach]] /= 2
+    return scipy.fft.rfft(taps, axis=0)
+
+
+def convolve_each(x: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """As ``convolve``, with one filter ``(n_taps, n_channels)`` for each channel."""
+    size = scipy.fft.next_fast_len(len(x), real=True)
+    spectrum = scipy.fft.rfft(x.T, size) * scipy.fft.rfft(taps.T, size)
+    return scipy.fft.irfft(spectrum, size).T[len(taps) - 1 : len(x)]
+
 
 def lagged(x: np.ndarray, n_taps: int) -> np.ndarray:
     """A view whose row ``n`` is ``x[n], ..., x[n + n_taps - 1]`` side by side."""
@@ -16,7 +53,7 @@ def convolve(x: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """``sum(taps[k] @ x[n - k])`` at the rows ``n`` that have all their terms."""
     n_taps, n_outputs, n_inputs = taps.shape
     n_rows = len(x) - n_taps + 1
-    if n_taps == 1 or n_rows * n_taps <= 2**14:
+    if n_taps == 1 or n_rows * n_taps <= 2**16:
         weights = taps[::-1].transpose(0, 2, 1).reshape(-1, n_outputs)
         return np.ascontiguousarray(lagged(x, n_taps)) @ weights
     # Overlap-save, with one matrix product for each frequency.

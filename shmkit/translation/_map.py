@@ -1,30 +1,39 @@
-"""The closed-form map between states: whiten by the source's spectrum, colour by the target's."""
+"""The closed-form map between states: whiten by the source's spectra, colour by the target's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.fft
 
+from .._alignment import fingerprint
 from .._base import map_parallel
-from ._autoregression import (
-    Autoregression,
-    block_rows,
-    channel_means,
-    innovation_log_dets,
-    lag_products,
-    yule_walker,
-)
-from ._filters import convolve, recurse
+from ._autoregression import ROWS_PER_REGRESSOR, Autoregression, fit_states, offsets, pooled_scale
+from ._filters import centred_taps, convolve
+from ._pairing import Pair, find_pairs, fit_equaliser, paired_phase, segment_length
+from ._rotation import transport_rotation
+from ._state_filter import StateFilter, translate_signal
+
+_MAX_CHANNELS = 512
+_LEAST_REACH = 64
+# The source is judged on this many stretches of this many rows, spread over the recording.
+_STRETCHES, _STRETCH_ROWS = 8, 1024
+# The level of a recording decides between states only where their spectra have one shape.
+_LEVEL_WEIGHT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class SpectralMap:
     """A linear filter from any fitted state to any other. States are codes from 0 up."""
 
-    models: list[Autoregression]  # of (x - mean) / scale, one for each state
+    states: list[StateFilter]
     means: np.ndarray  # (n_states, n_channels)
-    scale: np.ndarray  # (n_channels,)
+    scale: np.ndarray  # (n_channels,), each channel's RMS over all states
     paired: bool
+
+    @property
+    def order(self) -> int:
+        return self.states[0].model.order
 
     def apply(
         self, x: np.ndarray, source: int, target: int, out: np.ndarray | None = None
@@ -41,31 +50,41 @@ class SpectralMap:
     ) -> Sequence[np.ndarray]:
         """As ``apply``, to several targets at once."""
         out = [np.empty(x.shape, x.dtype) for _ in targets] if out is None else out
-        mean, order = channel_means(x), self.models[source].order
-        taps = self.models[source].whitening_taps()
-        head = (x[:order] - mean) / self.scale
-        pasts = [head for _ in targets]
-        for result in out:
-            result[:order] = x[:order]
-        step = block_rows(x.shape[1])
-        for start in range(order, len(x), step):
-            white = convolve((x[start - order : start + step] - mean) / self.scale, taps)
-            for k, target in enumerate(targets):
-                model = self.models[target]
-                pasts[k] = recurse(white @ model.root, model.coefficients, pasts[k])
-                offset = mean + self.means[target] - self.means[source]
-                out[k][start : start + step] = pasts[k] * self.scale + offset
+        others = []
+        for target, result in zip(targets, out, strict=True):
+            if target == source:
+                result[:] = x
+            else:
+                others.append((target, result))
+        if others:
+            # A recording's own offset bypasses the filter, since sensors drift between recordings.
+            offset = offsets(x)
+            filters = [self.states[target] for target, _ in others]
+            translate_signal(x, offset, self.states[source], filters, [y for _, y in others])
+            for target, result in others:
+                self.states[target].finish(result, offset + self.means[target] - self.means[source])
         return out
 
     def likeliest(self, x: np.ndarray) -> int:
-        """The state under which ``x`` is likeliest."""
-        x = (x[:4096] - channel_means(x)) / self.scale
-        costs = [
-            np.log(np.mean(convolve(x, model.whitening_taps()) ** 2) + 1e-300) / 2
-            + np.linalg.slogdet(model.root)[1] / x.shape[1]
-            for model in self.models
+        """The state with the greatest Gaussian likelihood of ``x``, at whatever level it has."""
+        length = self.order + _STRETCH_ROWS
+        count = min(_STRETCHES, max(1, len(x) // length))
+        starts = np.linspace(0, max(0, len(x) - length), count).astype(int)
+        lead = max(0, self.order - len(x) // 2)  # what a very short recording lacks
+        offset = offsets(x)
+        stretches = [
+            np.pad((x[start : start + length] - offset) / self.scale, ((lead, 0), (0, 0)))
+            for start in starts
         ]
-        return int(np.argmin(costs))
+        return int(np.argmin([_surprise(state.model, stretches) for state in self.states]))
+
+
+def _surprise(model: Autoregression, stretches: list[np.ndarray]) -> float:
+    """Minus the log-likelihood of one value, up to a constant, at the best overall gain."""
+    taps = model.whitening_taps()
+    power = np.mean([np.mean(convolve(rows, taps) ** 2) for rows in stretches])
+    level = np.log(power + np.finfo(float).tiny)
+    return level / 2 + _LEVEL_WEIGHT * abs(level) + np.linalg.slogdet(model.root)[1] / len(taps[0])
 
 
 def fit_spectral_map(
@@ -78,20 +97,87 @@ def fit_spectral_map(
     n_jobs: int | None = None,
 ) -> SpectralMap:
     """Fit the map to ``(n_times, n_channels)`` signals, given each one's state code."""
-    codes = np.asarray(codes)
-    n_channels = signals[0].shape[1]
-    max_lag = max(2, min(32, min(map(len, signals)) // (4 * n_channels)))
-    means = np.array(map_parallel(channel_means, signals, n_jobs))
-    found = [lag_products(x, mean, max_lag) for x, mean in zip(signals, means, strict=True)]
-    members = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
-    counts = np.array([sum(found[k][1] for k in group) for group in members])
-    covariances = np.array([sum(found[k][0] for k in group) for group in members])
-    covariances /= counts[:, None, None, None]
-    scale = np.sqrt(np.diagonal(covariances[:, 0].mean(axis=0)))
-    scale = np.where(scale > 0, scale, 1.0)
-    covariances /= np.outer(scale, scale)
-    covariances[:, 0] += 1e-6 * np.eye(n_channels)
-    criterion = counts[baseline] * innovation_log_dets(covariances[baseline])
-    best = max(1, int(np.argmin(criterion + 2 * n_channels**2 * np.arange(max_lag + 1))))
-    models = [yule_walker(state[: best + 1]) for state in covariances]
-    return SpectralMap(models, np.array([means[g].mean(axis=0) for g in members]), scale, False)
+    members = [np.flatnonzero(np.equal(codes, code)) for code in range(np.max(codes) + 1)]
+    groups = [[signals[position] for position in positions] for positions in members]
+    _check_size(groups, members)
+    pairs = _pair_states(groups, baseline, n_jobs) if paired else [[] for _ in groups]
+    if paired and paired != "auto":
+        for code in (code for code, found in enumerate(pairs) if code != baseline and not found):
+            raise ValueError(
+                f"paired=True, but sample {members[code][0]} shares its excitation with no "
+                'recording of the baseline state. Use paired="auto".'
+            )
+    models, variances = fit_states(groups, order, n_jobs)
+    scale = pooled_scale(variances)
+    plain = [
+        StateFilter(model, np.where(variance > 0, scale, 0.0))
+        for model, variance in zip(models, variances, strict=True)
+    ]
+    reach = _rotation_reach(models[0], pairs)
+    weights = models[baseline].input_weights(4 * reach)
+
+    def connect(code: int) -> StateFilter:
+        if code == baseline:
+            return plain[code]
+        return _connect(plain[baseline], weights, plain[code], pairs[code], reach)
+
+    states = map_parallel(connect, range(len(groups)), n_jobs)
+    means = map_parallel(_mean_offset, groups, n_jobs)
+    return SpectralMap(states, np.array(means), scale, any(pairs))
+
+
+def _connect(
+    baseline: StateFilter, weights: np.ndarray, state: StateFilter, pairs: list[Pair], reach: int
+) -> StateFilter:
+    """Give ``state`` the rotation from the baseline's white signal, and what its pairs teach."""
+    n_channels = len(state.scale)
+    pairs = [pair for pair in pairs if len(pair[0]) >= 2 * state.model.order]
+    if n_channels == 1 and not pairs:
+        return state
+    shared = None
+    if pairs:
+        nperseg = segment_length(pairs, 8 * n_channels, 2 * reach)
+        shared = paired_phase(pairs, baseline, state, nperseg)
+    rotation = transport_rotation(weights, state.model.input_weights(4 * reach), shared)
+    state = replace(state, rotation=centred_taps(rotation, reach).astype(np.float32))
+    return replace(state, equaliser=fit_equaliser(pairs, baseline, state)) if pairs else state
+
+
+def _rotation_reach(model: Autoregression, pairs: list[list[Pair]]) -> int:
+    """Lags on each side: enough for the detail of the models, and of the pairs' phase."""
+    n_channels = len(model.root)
+    most = min(2048, 4096 // n_channels)
+    phase = [segment_length(found, 8 * n_channels, most) // 2 for found in pairs if found]
+    return scipy.fft.next_fast_len(max(_LEAST_REACH, 2 * model.order, *phase), real=True)
+
+
+def _pair_states(
+    groups: list[list[np.ndarray]], baseline: int, n_jobs: int | None
+) -> list[list[Pair]]:
+    fingerprints = map_parallel(fingerprint, groups[baseline], n_jobs)
+
+    def pair(code: int) -> list[Pair]:
+        return [] if code == baseline else find_pairs(groups[baseline], fingerprints, groups[code])
+
+    return map_parallel(pair, range(len(groups)), n_jobs)
+
+
+def _mean_offset(signals: list[np.ndarray]) -> np.ndarray:
+    each = np.array([offsets(x) for x in signals])
+    return each[0] + np.average(each - each[0], axis=0, weights=[len(x) for x in signals])
+
+
+def _check_size(groups: list[list[np.ndarray]], members: list[np.ndarray]) -> None:
+    n_channels = groups[0][0].shape[1]
+    if n_channels > _MAX_CHANNELS:
+        raise ValueError(
+            f"The recordings have {n_channels} channels. Memory grows with the square of that, "
+            f"and the limit is {_MAX_CHANNELS}: translate groups of sensors separately."
+        )
+    for group, positions in zip(groups, members, strict=True):
+        n_rows = sum(map(len, group))
+        if n_rows < ROWS_PER_REGRESSOR * n_channels:
+            raise ValueError(
+                f"Sample {positions[0]} and any others of its state have {n_rows} rows in all, "
+                f"too few for {n_channels} channels, which need {ROWS_PER_REGRESSOR * n_channels}."
+            )

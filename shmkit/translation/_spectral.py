@@ -94,7 +94,7 @@ class SpectralTranslator(Translator):
             n_jobs=self.n_jobs,
         )
         self.paired_ = self.map_.paired
-        self.order_ = self.map_.models[0].order
+        self.order_ = self.map_.order
 
     def _likeliest_source(self, recording: Sample) -> int:
         return self.map_.likeliest(recording.values)
