@@ -62,10 +62,14 @@ def sampling_rate(index: pd.Index, name: str) -> float | None:
     return None if index.dtype.kind in "iu" and step == 1 else float(1 / step)
 
 
+def rates_agree(rate: float, fs: float) -> bool:
+    return abs(rate / fs - 1) <= _RATE_TOLERANCE
+
+
 def check_even_steps(index: pd.Index, fs: float | None, name: str) -> None:
     """A recording is evenly sampled, and at the rate ``fs`` if one is given."""
     rate = sampling_rate(index, name)
-    if fs is not None and rate is not None and abs(rate / fs - 1) > _RATE_TOLERANCE:
+    if fs is not None and rate is not None and not rates_agree(rate, fs):
         raise ValueError(
             f"{name} has a time index sampled at {rate:.6g} Hz, which contradicts fs={fs:g}. "
             "Correct fs, or give the index in seconds."
