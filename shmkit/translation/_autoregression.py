@@ -9,14 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 import scipy.linalg
+from scipy.special import digamma, polygamma
 
 from .._alignment import edge_taper
 from .._base import map_parallel
+from .._spectra import count_segments, power_spectra
 from ._filters import block_rows
 
 ROWS_PER_REGRESSOR = 4
+_LONG_RECORD = 8192
 # Of each channel's variance: -60 dB.
-_NOISE_FLOOR = 1e-6
+NOISE_FLOOR = 1e-6
 # Limits on order * n_channels, the side of the matrix that is factorised.
 _AUTO_WIDTH = 1536
 _MAX_WIDTH = 8192
@@ -46,11 +49,12 @@ class Autoregression:
 
 
 def fit_states(
-    groups: list[list[np.ndarray]], order: int | str, n_jobs: int | None
+    groups: list[list[np.ndarray]], order: int | str, pooling: np.ndarray, n_jobs: int | None
 ) -> tuple[list[Autoregression], np.ndarray]:
     """One model for each group of signals, all of one order, and the signals' variances.
 
-    The models are of signals divided by ``pooled_scale(variances)``.
+    The models are of signals divided by ``pooled_scale(variances)``. ``pooling`` is the share of
+    each group's spectrum that is taken from the mean of all.
     """
     max_lag = _max_lag(groups, order)
     covariances, counts = zip(
@@ -58,7 +62,9 @@ def fit_states(
     )
     variances = np.array([np.diag(state[0]) for state in covariances])
     scale = pooled_scale(variances)
-    for state in covariances:
+    pool = np.average(covariances, axis=0, weights=counts)
+    for state, share in zip(covariances, pooling, strict=True):
+        state += share * (pool - state)
         state /= np.outer(scale, scale)
         add_noise_floor(state)
     best = max_lag
@@ -66,6 +72,33 @@ def fit_states(
         log_dets = map_parallel(innovation_log_dets, covariances, n_jobs)
         best = choose_order(np.array(log_dets), np.array(counts), len(scale))
     return [yule_walker(state[: best + 1]) for state in covariances], variances
+
+
+def pooling_shares(groups: list[list[np.ndarray]]) -> np.ndarray:
+    """How far to shrink each state's spectrum toward the mean of all, after James and Stein.
+
+    It is the share of the state's departure from that mean which the scatter of a short record
+    explains. Long records, and states that clearly differ, are left as they are.
+    """
+    n_rows = np.array([sum(map(len, group)) for group in groups])
+    if n_rows.min() >= _LONG_RECORD:
+        return np.zeros(len(groups))
+    nperseg = min(256, *(len(x) for group in groups for x in group))
+    spectra, averages = [], []
+    for group in groups:
+        counts = [count_segments(min(len(x), _LONG_RECORD), nperseg, 0.5) for x in group]
+        each = [power_spectra(x[:_LONG_RECORD] - x[0], nperseg, 0.5)[1:-1] for x in group]
+        spectra.append(np.average(each, axis=0, weights=counts))
+        averages.append(sum(counts))
+    live = np.all(np.array(spectra) > 0, axis=0)
+    if not live.any():
+        return np.zeros(len(groups))
+    levels = np.log(np.array(spectra)[:, live]) + (np.log(averages) - digamma(averages))[:, None]
+    weights = np.divide(averages, sum(averages))
+    departure = np.mean((levels - weights @ levels) ** 2, axis=1)
+    scatter = polygamma(1, averages) * (1 - weights)
+    explained = scatter / np.maximum(departure, scatter)
+    return np.maximum(explained - 0.1, 0) * np.maximum(1 - n_rows / _LONG_RECORD, 0)
 
 
 def pooled_scale(variances: np.ndarray) -> np.ndarray:
@@ -76,17 +109,17 @@ def pooled_scale(variances: np.ndarray) -> np.ndarray:
 def add_noise_floor(covariances: np.ndarray) -> None:
     """Make a spectrum invertible though it has fewer sources than sensors, or a dead sensor."""
     variance = np.diag(covariances[0])
-    covariances[0] += np.diag(_NOISE_FLOOR * np.where(variance > 0, variance, 1.0))
+    covariances[0] += np.diag(NOISE_FLOOR * np.where(variance > 0, variance, 1.0))
 
 
 def choose_order(log_dets: np.ndarray, counts: np.ndarray, n_channels: int) -> int:
     """The order with the least information criterion, averaged over the states.
 
-    The penalty is Akaike's for one channel and rises toward Schwarz's with many, because the
-    errors of all the channels' coefficients add up in each resonance.
+    The penalty is Akaike's for one channel and rises with more, because the errors of all the
+    channels' coefficients add up in each resonance.
     """
     regressors = n_channels * np.arange(log_dets.shape[1])
-    weight = np.minimum(2 * np.sqrt(n_channels), np.log(counts))[:, None]
+    weight = 2 + np.log(n_channels)
     penalty = weight * n_channels * regressors / np.maximum(counts[:, None] - regressors, 1)
     return 1 + int(np.argmin(np.mean(log_dets + penalty, axis=0)[1:]))
 

@@ -8,7 +8,14 @@ import scipy.fft
 
 from .._alignment import fingerprint
 from .._base import map_parallel
-from ._autoregression import ROWS_PER_REGRESSOR, Autoregression, fit_states, offsets, pooled_scale
+from ._autoregression import (
+    ROWS_PER_REGRESSOR,
+    Autoregression,
+    fit_states,
+    offsets,
+    pooled_scale,
+    pooling_shares,
+)
 from ._filters import centred_taps, convolve
 from ._pairing import Pair, find_pairs, fit_equaliser, paired_phase, segment_length
 from ._rotation import transport_rotation
@@ -107,7 +114,9 @@ def fit_spectral_map(
                 f"paired=True, but sample {members[code][0]} shares its excitation with no "
                 'recording of the baseline state. Use paired="auto".'
             )
-    models, variances = fit_states(groups, order, n_jobs)
+    # The scatter of a shared excitation cancels in the map, so pairs need no pooling.
+    pooling = np.zeros(len(groups)) if any(pairs) else pooling_shares(groups)
+    models, variances = fit_states(groups, order, pooling, n_jobs)
     scale = pooled_scale(variances)
     plain = [
         StateFilter(model, np.where(variance > 0, scale, 0.0))

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._alignment import common_stretch, find_partner, fingerprint
 from .._spectra import power_spectra
-from ._autoregression import offsets
+from ._autoregression import NOISE_FLOOR, offsets
 from ._filters import centred_taps
 from ._rotation import shared_response
 from ._state_filter import StateFilter, translate_signal
@@ -70,7 +70,8 @@ def fit_equaliser(pairs: list[Pair], source: StateFilter, target: StateFilter) -
         translate_signal(first, offsets(first), source, [target], [translation])
         made += len(first) * power_spectra(translation, nperseg, 0.75) * target.scale**2
         wanted += len(first) * power_spectra(second, nperseg, 0.75)
-    gain = np.sqrt(np.divide(wanted, made, out=np.ones_like(made), where=made > 0))
+    floor = NOISE_FLOOR * wanted.mean(axis=0) + np.finfo(float).tiny
+    gain = np.sqrt((wanted + floor) / (made + floor))
     gain[0] = gain[1]  # segments have no mean, so the first frequency holds only leakage
     gain = np.clip(gain, 1 / _MAX_GAIN, _MAX_GAIN)
     return np.stack([centred_taps(response, nperseg // 2 - 1) for response in (gain, 1 / gain)])
