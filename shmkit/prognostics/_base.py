@@ -14,7 +14,28 @@ from .._samples import Sample, object_array
 from ..metrics._rul_scorers import crps_scorer
 
 
-class RULRegressor(RegressorMixin, SampleEstimator, metaclass=ABCMeta):
+class RULModel(RegressorMixin, SampleEstimator, metaclass=ABCMeta):
+    """Whatever predicts a distribution of remaining useful life, and so a mean and a score."""
+
+    @abstractmethod
+    def predict_distribution(self, X: Any) -> np.ndarray:
+        """One :class:`~shmkit.RULDistribution` for each history."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """For each history, an array with the mean RUL at every row."""
+        return object_array(rul.mean() for rul in self.predict_distribution(X))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the CRPS, averaged over the specimens that failed."""
+        return crps_scorer(self, X, y)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
+
+
+class RULRegressor(RULModel):
     """A model of remaining useful life. Subclasses fit on, and predict for, validated histories."""
 
     @abstractmethod
@@ -47,16 +68,3 @@ class RULRegressor(RegressorMixin, SampleEstimator, metaclass=ABCMeta):
         """One :class:`~shmkit.RULDistribution` for each history."""
         n_jobs = getattr(self, "n_jobs", None)
         return object_array(map_parallel(self._predict_one, self._samples(X), n_jobs))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """For each history, an array with the mean RUL at every row."""
-        return object_array(rul.mean() for rul in self.predict_distribution(X))
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """Minus the CRPS, averaged over the specimens that failed."""
-        return crps_scorer(self, X, y)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
-        return tags
