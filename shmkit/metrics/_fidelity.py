@@ -15,6 +15,8 @@ OVERLAP = 0.5
 _LEAST_SEGMENT = 4
 # Independent signals that are this many segments long have a coherence of about 0.07.
 _MIN_SEGMENTS = 8
+_MMSC_SEGMENT = 256
+MMSC_ROWS = _MIN_SEGMENTS * _MMSC_SEGMENT
 # A silent channel counts as this far below a live one: 200 dB.
 _SILENCE = 1e-20
 
@@ -26,7 +28,7 @@ def mmsc(
     fs: float,
     band: Band = None,
     align: bool = False,
-    nperseg: int = 256,
+    nperseg: int = _MMSC_SEGMENT,
     overlap: float = 0.66,
     per_sensor: bool = False,
 ) -> Any:
