@@ -1,0 +1,98 @@
+"""The Qatar University Grandstand Simulator (QUGS) benchmark."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from .._base import map_parallel
+from ..io._delimited import read_numbers
+from ..io._files import ContentError, FilePath, existing_file, plain_name, reading
+from ..io._layout import TextOptions
+
+_FILE_NAME = re.compile(r"zzz([AB])(?:U|D(\d+))\.txt", re.IGNORECASE)
+_N_JOINTS = 30
+# The header is not used, so any encoding that accepts every byte will do.
+_LAYOUT = TextOptions(encoding="latin-1", skip_rows=11)
+
+
+def load_qugs(
+    folder: FilePath,
+    dataset: str | None = None,
+    *,
+    states: Sequence[int] | None = None,
+    n_jobs: int | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Read the QUGS accelerations of Avci et al., sampled at 1024 Hz on 30 joints.
+
+    The files are ``zzzAU.TXT`` and ``zzzAD1.TXT`` to ``zzzAD30.TXT``, or the same with ``B``. Each
+    has 11 header lines and then tab-separated rows of the time and the joints. This layout is the
+    one that public readers agree on; it has not been checked against an original file.
+
+    Parameters
+    ----------
+    folder : path
+        Holds the files, or the folders ``Dataset A`` and ``Dataset B``.
+    dataset : {"A", "B"}, optional
+        By default A, or B if the folder has only that.
+    states : list of int, optional
+        Which to read. By default all that the folder has.
+    n_jobs : int, optional
+        Files to read at once.
+
+    Returns
+    -------
+    X : float32 array of shape (n_states, n_times, 30)
+    y : array of shape (n_states,)
+        0 for the undamaged frame, and otherwise the damaged joint, which is column ``y - 1``.
+
+    Examples
+    --------
+    >>> X, y = load_qugs("QUGS", "A", states=[0, 1, 2])  # doctest: +SKIP
+    """
+    files = _find_files(Path(folder).expanduser(), dataset)
+    labels = sorted(files) if states is None else list(states)
+    if missing := [state for state in labels if state not in files]:
+        raise FileNotFoundError(f"{folder} has no file for the states {missing}.")
+    if not labels:
+        raise ValueError("states is empty.")
+    first = _read_joints(files[labels[0]])
+    X = np.empty((len(labels), *first.shape), np.float32)
+    X[0] = first
+
+    def fill(position: int) -> None:
+        joints = _read_joints(files[labels[position]])
+        if len(joints) != len(X[0]):
+            raise ValueError(
+                f"{files[labels[position]]} has {len(joints)} rows and {files[labels[0]]} has "
+                f"{len(X[0])}: the shorter one is truncated."
+            )
+        X[position] = joints
+
+    map_parallel(fill, range(1, len(labels)), n_jobs)
+    return X, np.array(labels)
+
+
+def _find_files(folder: Path, dataset: str | None) -> dict[int, Path]:
+    if dataset not in (None, "A", "B"):
+        raise ValueError(f'dataset must be "A" or "B"; got {dataset!r}.')
+    found: dict[str, dict[int, Path]] = {"A": {}, "B": {}}
+    # The folder's own files come last, and so count before those of its subfolders.
+    for file in [*sorted(folder.glob("*/*")), *folder.iterdir()]:
+        if match := _FILE_NAME.fullmatch(plain_name(file).name):
+            found[match[1].upper()][int(match[2] or 0)] = file
+    files = found[dataset] if dataset else found["A"] or found["B"]
+    if not files:
+        raise FileNotFoundError(f"{folder} has no QUGS file such as zzz{dataset or 'A'}U.TXT.")
+    return files
+
+
+def _read_joints(path: Path) -> np.ndarray:
+    with reading(existing_file(path)):
+        joints = read_numbers(path, _LAYOUT, np.float32)[1]
+        if joints.shape[1] != _N_JOINTS:
+            raise ContentError(
+                f"it has {joints.shape[1] + 1} columns, not the time and {_N_JOINTS} joints."
+            )
+    return joints

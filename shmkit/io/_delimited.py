@@ -1,0 +1,149 @@
+"""The one place that reads delimited text."""
+
+import io
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._cells import MISSING, is_value
+from ._column import Column, Origin, make_columns
+from ._files import ContentError, open_file
+from ._layout import HEAD_LINES, SPACES, Layout, TextOptions, find_layout, split_line
+from ._names import name_key, split_unit
+
+_LARGE_FILE = 4 * 2**20  # bytes; below this, loading the compiled parser takes longer than it saves
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|min|max|end)\b\D*", re.I)
+
+
+def read_lines(
+    path: Path, encoding: str, limit: int | None = None, errors: str = "strict"
+) -> list[str]:
+    with open_file(path, "rt", encoding=encoding, errors=errors) as file:
+        lines = list(islice(file, limit))
+    return [line.removeprefix("\ufeff") for line in lines[:1]] + lines[1:]
+
+
+def read_delimited(path: Path, options: TextOptions, as_text: Sequence[Any] = ()) -> list[Column]:
+    """Read a text table. Columns named in ``as_text`` hold labels, which keep their spelling."""
+    if not as_text and (plain := _read_if_plain(path, options, np.float64)):
+        layout, first, rest = plain
+        lines = np.arange(len(first)) + layout.start + 1
+        return _columns(layout, [first, *rest.T], lines, options, "line")
+    return parse_lines(read_lines(path, options.encoding), options, as_text)
+
+
+def read_numbers(path: Path, options: TextOptions, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A table of nothing but numbers: its first column, and the others as one array."""
+    if plain := _read_if_plain(path, options, dtype):
+        return plain[1:]
+    first, *rest = (c.numbers() for c in parse_lines(read_lines(path, options.encoding), options))
+    return first, np.array(rest, dtype).reshape(len(rest), len(first)).T
+
+
+def _read_if_plain(
+    path: Path, options: TextOptions, dtype: Any
+) -> tuple[Layout, np.ndarray, np.ndarray] | None:
+    if path.stat().st_size < _LARGE_FILE:
+        return None
+    from ._plain_numbers import read_plain_numbers  # loads numba
+
+    head = read_lines(path, options.encoding, options.skip_rows + HEAD_LINES)
+    layout = find_layout(head, options)
+    numbers = read_plain_numbers(path, layout, dtype)
+    return None if numbers is None else (layout, *numbers)
+
+
+def parse_lines(
+    lines: list[str], options: TextOptions, as_text: Sequence[Any] = (), place: str = "line"
+) -> list[Column]:
+    """Read a table from its lines, each with its line end."""
+    layout = find_layout(lines[: options.skip_rows + HEAD_LINES], options)
+    rows = _data_rows(lines, layout, place)
+    label_keys = set(map(name_key, as_text))
+    text_columns = [
+        position
+        for position, label in enumerate(layout.labels)
+        if label_keys & {name_key(label), name_key(split_unit(str(label))[0])}
+    ]
+    frame = pd.read_csv(
+        io.BytesIO("".join(rows.values()).encode()),
+        sep=r"\s+" if layout.separator == SPACES else layout.separator,
+        decimal="." if layout.separator == "," else layout.decimal or ".",
+        header=None,
+        names=range(len(layout.labels)),
+        dtype=dict.fromkeys(text_columns, object),
+        skipinitialspace=True,
+        keep_default_na=False,
+        na_values=MISSING,
+        low_memory=False,
+    )
+    if len(frame) != len(rows):
+        unclosed = next(n for n, line in rows.items() if line.count('"') % 2)
+        raise ContentError(f"{place} {unclosed} opens a quote that it does not close. Remove it.")
+    values = [frame[position].to_numpy() for position in frame]
+    return _columns(layout, values, np.fromiter(rows, int), options, place)
+
+
+def _columns(
+    layout: Layout, values: list[np.ndarray], lines: np.ndarray, options: TextOptions, place: str
+) -> list[Column]:
+    origin = Origin(lines, place, layout.decimal, options.decimal is not None)
+    width = len(values)
+    columns = make_columns(layout.labels[:width], layout.units[:width], values, origin)
+    return [c for c in columns if c.kind != "empty" or not (c.label == "" or c.is_unnamed)]
+
+
+def _data_rows(lines: list[str], layout: Layout, place: str) -> dict[int, str]:
+    """The lines of data by their numbers, each with as many fields as the table has columns."""
+    separator, width = layout.separator, len(layout.labels)
+    padding = f' \t\r\n"\x1a\xa0{separator}'
+    headers = {line for line in lines[: layout.start] if not is_value(line.strip())}
+    end = len(lines)
+    while end > layout.start + 1 and _is_footer(lines[end - 1].strip(padding), layout):
+        end -= 1
+    rows = {}
+    for number, line in enumerate(islice(lines, layout.start, end), layout.start + 1):
+        if line in headers or not line.strip(padding):
+            continue
+        if separator == SPACES:
+            cells = line.split()
+            line, n_fields = " ".join(cells) + "\n", len(cells)
+        else:
+            n_fields = line.count(separator) + 1
+        if n_fields != width or "\0" in line or ('"' in line and line.count('"') < 2 * width):
+            if line.lstrip().startswith("#") and n_fields != width:
+                continue
+            line = _fit_to_width(line, layout, f"{place} {number}")
+        rows[number] = line
+    if not rows:
+        raise ContentError("there are no rows of numbers in it.")
+    return rows
+
+
+def _is_footer(line: str, layout: Layout) -> bool:
+    """Whether a last line is empty, a remark or a row of totals."""
+    cells = [cell.strip('"') for cell in split_line(line, layout.separator)] or [""]
+    is_remark = not re.search(r"\d", line) and cells[0] not in MISSING and "inf" not in line.lower()
+    return not line or is_remark or bool(_SUMMARY.fullmatch(cells[0]))
+
+
+def _fit_to_width(line: str, layout: Layout, where: str) -> str:
+    """Drop trailing separators, and fill in a text column that a row leaves off."""
+    width = len(layout.labels)
+    if "\0" in line:
+        raise ContentError(f"{where} holds NUL bytes: the file is damaged, or it is not text.")
+    cells = split_line(line, layout.separator)
+    if len(cells) == width:
+        return line
+    if len(cells) <= layout.value_columns[-1] or any(cells[width:]):
+        raise ContentError(
+            f"{where} has {len(cells)} fields where the table has {width}: {line.strip()[:80]!r}. "
+            "The file is truncated or the line is damaged; complete or remove it."
+        )
+    cells = (cells + [""] * width)[:width]
+    return layout.separator.join('"{}"'.format(cell.replace('"', '""')) for cell in cells) + "\n"
