@@ -62,13 +62,15 @@ class MinMaxWindower(SampleTransformer):
         """One :class:`~shmkit.Windows` for each recording."""
         recordings = self._samples(X)
         require_rows(recordings, self.window, "one window")
-        centre, half_range = self._centre_and_half_range()
         windowing = (int(self.window), int(self.step or self.window))
 
         def scale(recording: Sample) -> Any:
             scaled = recording.allocate()
+            origin, half_range, shift = self._scaling(scaled.dtype)
             for rows in recording.blocks():
-                scaled[rows] = (recording.values[rows] - centre) / half_range
+                block = np.subtract(recording.values[rows], origin, out=scaled[rows])
+                block /= half_range
+                block -= shift
             of_vector = recording.of_vector or recording.came_as == "vector"
             cut = replace(recording, windowing=windowing, came_as="windows", of_vector=of_vector)
             return cut.like(scaled)
@@ -78,12 +80,14 @@ class MinMaxWindower(SampleTransformer):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Whole recordings in their physical units, with the tail that fills no window."""
         recordings = self._samples(X)
-        centre, half_range = self._centre_and_half_range()
 
         def restore(recording: Sample) -> Any:
             restored = recording.allocate()
+            origin, half_range, shift = self._scaling(restored.dtype)
             for rows in recording.blocks():
-                restored[rows] = recording.values[rows] * half_range + centre
+                block = np.add(recording.values[rows], shift, out=restored[rows])
+                block *= half_range
+                block += origin
             if recording.windowing is not None:
                 recording = replace(recording, windowing=None, came_as="table")
             if recording.of_vector:
@@ -92,9 +96,12 @@ class MinMaxWindower(SampleTransformer):
 
         return object_array(map_parallel(restore, recordings, self.n_jobs))
 
-    def _centre_and_half_range(self) -> tuple[np.ndarray, np.ndarray]:
-        half_range = (self.data_max_ - self.data_min_) / 2
-        return self.data_min_ + half_range, np.where(half_range > 0, half_range, 1.0)
+    def _scaling(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """``(x - origin) / half_range - shift`` is exactly ±1 at the extremes, and 0 if dead."""
+        origin = self.data_min_.astype(dtype)
+        half_range = (self.data_max_.astype(dtype) - origin) / 2
+        live = half_range > 0
+        return origin, np.where(live, half_range, 1), live.astype(dtype)
 
 
 def _extremes(recording: Sample) -> np.ndarray:

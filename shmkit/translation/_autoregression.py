@@ -16,7 +16,8 @@ from .._base import map_parallel
 from .._spectra import count_segments, power_spectra
 from ._filters import block_rows
 
-ROWS_PER_REGRESSOR = 4
+# Rows for each regressor: the least, and so many that a few more regressors cost nothing.
+ROWS_PER_REGRESSOR, _AMPLE_ROWS = 4, 64
 _LONG_RECORD = 8192
 # Of each channel's variance: -60 dB.
 NOISE_FLOOR = 1e-6
@@ -116,12 +117,15 @@ def choose_order(log_dets: np.ndarray, counts: np.ndarray, n_channels: int) -> i
     """The order with the least information criterion, averaged over the states.
 
     The penalty is Akaike's for one channel and rises with more, because the errors of all the
-    channels' coefficients add up in each resonance.
+    channels' coefficients add up in each resonance. Ample data get up to twice that order: a slow,
+    lightly damped mode adds little to the likelihood, but needs the lags to keep its damping.
     """
     regressors = n_channels * np.arange(log_dets.shape[1])
     weight = 2 + np.log(n_channels)
     penalty = weight * n_channels * regressors / np.maximum(counts[:, None] - regressors, 1)
-    return 1 + int(np.argmin(np.mean(log_dets + penalty, axis=0)[1:]))
+    best = 1 + int(np.argmin(np.mean(log_dets + penalty, axis=0)[1:]))
+    ample = int(counts.min()) // (_AMPLE_ROWS * n_channels)
+    return max(best, min(2 * best, ample, log_dets.shape[1] - 1))
 
 
 def _max_lag(groups: list[list[np.ndarray]], order: int | str) -> int:

@@ -1,11 +1,17 @@
 """Filters between many channels. Taps are ``(n_taps, n_outputs, n_inputs)``."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numba
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 _BLOCK_VALUES = 2**18
+_AHEAD = 4
+# Up to this many rows times taps, a matrix product is faster than the FFT.
+_DIRECT_TERMS = 2**17
 
 
 def block_rows(n_channels: int) -> int:
@@ -51,40 +57,75 @@ def lagged(x: np.ndarray, n_taps: int) -> np.ndarray:
 
 def convolve(x: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """``sum(taps[k] @ x[n - k])`` at the rows ``n`` that have all their terms."""
-    n_taps, n_outputs, n_inputs = taps.shape
+    return convolver(x, len(taps))(taps)
+
+
+def convolver(x: np.ndarray, n_taps: int) -> Callable[[np.ndarray], np.ndarray]:
+    """``convolve`` for many filters of one length, with the work on ``x`` done once."""
     n_rows = len(x) - n_taps + 1
-    if n_taps == 1 or n_rows * n_taps <= 2**16:
-        weights = taps[::-1].transpose(0, 2, 1).reshape(-1, n_outputs)
-        return np.ascontiguousarray(lagged(x, n_taps)) @ weights
+    if n_rows * n_taps <= _DIRECT_TERMS:
+        rows = np.ascontiguousarray(lagged(x, n_taps))
+        return lambda taps: rows @ side_by_side(taps, x.dtype).T
     # Overlap-save, with one matrix product for each frequency.
     size = scipy.fft.next_fast_len(min(4 * n_taps, len(x)), real=True)
     step = size - n_taps + 1
-    n_segments = -(-n_rows // step)
-    padded = np.zeros(((n_segments - 1) * step + size, n_inputs), x.dtype)
+    padded = np.zeros(((-(-n_rows // step) - 1) * step + size, x.shape[1]), x.dtype)
     padded[: len(x)] = x
     segments = sliding_window_view(padded, size, axis=0)[::step].transpose(2, 0, 1)
-    response = scipy.fft.rfft(taps, size, axis=0).swapaxes(1, 2)
-    filtered = scipy.fft.irfft(scipy.fft.rfft(segments, axis=0) @ response, size, axis=0)
-    return filtered[n_taps - 1 :].swapaxes(0, 1).reshape(-1, n_outputs)[:n_rows]
+    spectra = scipy.fft.rfft(segments, axis=0)
+
+    def overlap_save(taps: np.ndarray) -> np.ndarray:
+        response = scipy.fft.rfft(taps.astype(x.dtype, copy=False), size, axis=0).swapaxes(1, 2)
+        filtered = scipy.fft.irfft(spectra @ response, size, axis=0)
+        return filtered[n_taps - 1 :].swapaxes(0, 1).reshape(-1, taps.shape[1])[:n_rows]
+
+    return overlap_save
+
+
+def side_by_side(taps: np.ndarray, dtype: Any) -> np.ndarray:
+    """The taps as one matrix, to multiply a row of ``lagged``."""
+    return np.ascontiguousarray(taps[::-1].swapaxes(0, 1), dtype).reshape(taps.shape[1], -1)
 
 
 def recurse(drive: np.ndarray, coefficients: np.ndarray, past: np.ndarray) -> np.ndarray:
     """``y[n] = drive[n] + sum(coefficients[k - 1] @ y[n - k])``, after the rows ``past``."""
     order, n_channels = coefficients.shape[:2]
-    y = np.concatenate([past[len(past) - order :], drive], dtype=np.float64)
-    weights = np.ascontiguousarray(coefficients[::-1].transpose(1, 0, 2), np.float64)
-    _recurse(y.reshape(-1), weights.reshape(n_channels, -1))
-    return y[order:]
+    padded = np.zeros((len(drive) + -len(drive) % _AHEAD, n_channels))
+    padded[: len(drive)] = drive
+    y = np.concatenate([past, np.zeros_like(padded)], dtype=np.float64)
+    _recurse(y.reshape(-1), padded, side_by_side(coefficients, np.float64))
+    return y[order : order + len(drive)]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _recurse(y: np.ndarray, weights: np.ndarray) -> None:
+def _recurse(y: np.ndarray, drive: np.ndarray, weights: np.ndarray) -> None:
+    """Reading the weights is the cost, so each pass over them serves four rows."""
     n_channels, width = weights.shape
-    for now in range(width, len(y), n_channels):
-        past = y[now - width : now]
+    for first in range(0, len(drive), _AHEAD):
+        # What the finished rows add to the next four; the rest of y is still zero.
+        start = first * n_channels
+        past0, past1 = y[start:], y[start + n_channels :]
+        past2, past3 = y[start + 2 * n_channels :], y[start + 3 * n_channels :]
         for channel in range(n_channels):
             row = weights[channel]
-            total = 0.0
+            sum0 = sum1 = sum2 = sum3 = 0.0
             for k in range(width):
-                total += row[k] * past[k]
-            y[now + channel] += total
+                sum0 += row[k] * past0[k]
+                sum1 += row[k] * past1[k]
+                sum2 += row[k] * past2[k]
+                sum3 += row[k] * past3[k]
+            drive[first, channel] += sum0
+            drive[first + 1, channel] += sum1
+            drive[first + 2, channel] += sum2
+            drive[first + 3, channel] += sum3
+        # What those four add to each other.
+        for ahead in range(_AHEAD):
+            now = width + start + ahead * n_channels
+            span = min(ahead * n_channels, width)
+            recent = y[now - span : now]
+            for channel in range(n_channels):
+                row = weights[channel, width - span :]
+                total = drive[first + ahead, channel]
+                for k in range(span):
+                    total += row[k] * recent[k]
+                y[now + channel] = total

@@ -16,7 +16,7 @@ from ._autoregression import (
     pooled_scale,
     pooling_shares,
 )
-from ._filters import centred_taps, convolve
+from ._filters import centred_taps, convolver, read_padded
 from ._pairing import Pair, find_pairs, fit_equaliser, paired_phase, segment_length
 from ._rotation import transport_rotation
 from ._state_filter import StateFilter, translate_signal
@@ -79,19 +79,16 @@ class SpectralMap:
         starts = np.linspace(0, max(0, len(x) - length), count).astype(int)
         lead = max(0, self.order - len(x) // 2)  # what a very short recording lacks
         offset = offsets(x)
-        stretches = [
-            np.pad((x[start : start + length] - offset) / self.scale, ((lead, 0), (0, 0)))
-            for start in starts
-        ]
-        return int(np.argmin([_surprise(state.model, stretches) for state in self.states]))
-
-
-def _surprise(model: Autoregression, stretches: list[np.ndarray]) -> float:
-    """Minus the log-likelihood of one value, up to a constant, at the best overall gain."""
-    taps = model.whitening_taps()
-    power = np.mean([np.mean(convolve(rows, taps) ** 2) for rows in stretches])
-    level = np.log(power + np.finfo(float).tiny)
-    return level / 2 + _LEVEL_WEIGHT * abs(level) + np.linalg.slogdet(model.root)[1] / len(taps[0])
+        powers = np.zeros(len(self.states))
+        for start in starts:
+            rows = read_padded(x, start - lead, min(start + length, len(x)), offset) / self.scale
+            predict = convolver(rows[:-1], self.order)
+            for code, state in enumerate(self.states):
+                errors = rows[self.order :] - predict(state.model.coefficients)
+                powers[code] += np.mean((errors @ np.linalg.inv(state.model.root)) ** 2) / count
+        level = np.log(powers + np.finfo(float).tiny)
+        spread = np.linalg.slogdet([state.model.root for state in self.states])[1] / x.shape[1]
+        return int(np.argmin(level / 2 + spread + _LEVEL_WEIGHT * np.abs(level)))
 
 
 def fit_spectral_map(
@@ -157,7 +154,7 @@ def _rotation_reach(model: Autoregression, pairs: list[list[Pair]]) -> int:
     n_channels = len(model.root)
     most = min(2048, 4096 // n_channels)
     phase = [segment_length(found, 8 * n_channels, most) // 2 for found in pairs if found]
-    return scipy.fft.next_fast_len(max(_LEAST_REACH, 2 * model.order, *phase), real=True)
+    return scipy.fft.next_fast_len(max(_LEAST_REACH, model.order, *phase), real=True)
 
 
 def _pair_states(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ._autoregression import Autoregression
-from ._filters import block_rows, convolve, convolve_each, read_padded, recurse
+from ._filters import block_rows, convolve, convolve_each, convolver, read_padded, recurse
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class StateFilter:
 
     model: Autoregression
     scale: np.ndarray  # (n_channels,), from the model's units to the recording's; 0 if dead
-    rotation: np.ndarray | None = None  # (n_taps, n_channels, n_channels)
+    rotation: np.ndarray | None = None  # (n_taps, n_channels, n_channels), one length in a map
     equaliser: np.ndarray | None = None  # (2, n_taps, n_channels): the filter and its inverse
 
     @property
@@ -38,12 +38,6 @@ class StateFilter:
         if self.rotation is None:
             return white
         return convolve(white, self.rotation[::-1].swapaxes(1, 2))
-
-    def colour(self, white: np.ndarray, past: np.ndarray) -> np.ndarray:
-        """The model's response after the rows ``past``; ``reach`` rows at each end are context."""
-        if self.rotation is not None:
-            white = convolve(white, self.rotation)
-        return recurse(white @ self.model.root, self.model.coefficients, past)
 
     def finish(self, out: np.ndarray, offset: np.ndarray) -> None:
         """Equalise a coloured signal and give it the recording's units, in place."""
@@ -85,8 +79,9 @@ def translate_signal(
     pasts = [np.zeros((target.model.order, x.shape[1])) for target in targets]
     for rows in row_blocks(first, len(x), x.shape[1]):
         white = source.whiten(x, offset, rows.start - reach, rows.stop + reach)
+        rotate, unrotated = convolver(white, 2 * reach + 1), white[reach : len(white) - reach]
         for k, (target, out) in enumerate(zip(targets, outs, strict=True)):
-            spare = reach - target.reach
-            response = target.colour(white[spare : len(white) - spare], pasts[k])
+            drive = unrotated if target.rotation is None else rotate(target.rotation)
+            response = recurse(drive @ target.model.root, target.model.coefficients, pasts[k])
             pasts[k] = np.concatenate([pasts[k], response[-len(pasts[k]) :]])[-len(pasts[k]) :]
             out[max(rows.start, 0) : max(rows.stop, 0)] = response[max(-rows.start, 0) :]
