@@ -1,0 +1,1 @@
+"""The numerical parts of the degradation-path model."""

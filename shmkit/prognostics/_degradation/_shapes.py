@@ -1,0 +1,41 @@
+"""Shapes of a degradation path: curves from 0 to 1 over the fraction of life, with one bend."""
+
+import numpy as np
+
+# Even in the root of the life fraction, which resolves the steep start of a concave path.
+FRACTIONS = np.linspace(0, 1, 513) ** 2
+_MIDDLES = (FRACTIONS[1:] + FRACTIONS[:-1]) / 2
+_MAX_BEND = 3.5
+
+# The terms of a learned shape's log slope; the bend is its linear term.
+N_LEARNED = 5
+_LEARNED_BASIS = np.c_[
+    np.polynomial.legendre.legvander(2 * _MIDDLES - 1, N_LEARNED)[:, 2:], np.log(_MIDDLES + 1e-3)
+]
+
+
+def tabulate(family: str, bend: np.ndarray, learned: np.ndarray) -> np.ndarray:
+    """Shapes at ``FRACTIONS``, one column for each ``bend``: 0 is straight, above 0 is convex."""
+    bend = np.clip(bend, -_MAX_BEND, _MAX_BEND)
+    if family == "linear":
+        return np.repeat(FRACTIONS[:, None], len(bend), axis=1)
+    if family == "power":
+        return FRACTIONS[:, None] ** np.exp(bend)
+    log_slope = _MIDDLES[:, None] * 2 * np.sinh(bend)
+    if family == "learned":
+        log_slope += (_LEARNED_BASIS @ learned)[:, None]
+    rise = np.cumsum(np.exp(log_slope) * np.diff(FRACTIONS)[:, None], axis=0)
+    return np.vstack([np.zeros(len(bend)), rise / rise[-1]])
+
+
+def life_ratio(change: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    """Lifetime over nominal lifetime, if ageing is ``rate`` times as fast after ``change`` of it."""
+    return change + (1 - change) / rate
+
+
+def change_rate(shapes: np.ndarray, change: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    """Each column of ``shapes`` after its change of rate, over the fraction of the new lifetime."""
+    age = FRACTIONS[:, None] * life_ratio(change, rate)
+    nominal = np.where(age < change, age, change + rate * (age - change))
+    curves = zip(nominal.T, shapes.T, strict=True)
+    return np.column_stack([np.interp(at, FRACTIONS, shape) for at, shape in curves])

@@ -1,0 +1,153 @@
+"""The Bayesian degradation-path model."""
+
+from numbers import Real
+
+import numpy as np
+
+from .._base import N_JOBS, Interval, StrOptions, map_parallel
+from .._distribution import RULDistribution
+from .._lifetimes import Lifetimes
+from .._samples import Sample, as_sample
+from ..features import HealthIndexFusion
+from ._base import RULRegressor
+from ._calibration import Calibration, fit_calibration, specimen_folds, spread_rows
+from ._degradation._population import Paths, choose_population, refit_population
+from ._degradation._posterior import Hypotheses, log_evidence, make_hypotheses, posterior_rul
+from ._spikes import is_spike, spike_limits
+
+_POWERS = np.array([1.0, 0.5, 0.2, 0.05, 0.01, 0.001])
+# Each step down the powers must lower the left-out CRPS by this factor.
+_POWER_PENALTY = 1.01
+_MAX_LEFT_OUT = 60
+_MAX_SIGNAL = 1e6
+
+
+class DegradationPathRegressor(RULRegressor):
+    """RUL from a posterior over the lifetime, given the path of a health indicator so far.
+
+    A path is y(t) = start + (end − start)·g(t / L) + noise. The lifetime L, the bend of the shape g
+    and the two levels are jointly Gaussian across specimens, with L on a log scale. The noise is
+    part white and part autocorrelated, in continuous time, so steps may be uneven. Several columns
+    are first fused by :class:`~shmkit.HealthIndexFusion`.
+
+    Parameters
+    ----------
+    shape : {"auto", "exponential", "power", "linear", "learned"}, default="auto"
+        The family of g. ``"auto"`` takes the likeliest, with a penalty on its parameters.
+    rate_change : float, default=0.1
+        Prior probability that a specimen ages at a rate that training never saw, mostly a faster
+        one, from the start or from some time on.
+    calibrate : bool, default=True
+        Widen the intervals where specimens left out show them to be too narrow.
+    n_jobs : int, optional
+        Histories to filter at once.
+
+    Attributes
+    ----------
+    shape_ : str
+        The chosen family.
+    evidence_power_ : float
+        The power of the likelihood that predicts best for specimens left out. It is 1 where the
+        model suits the paths; near 0, the prediction rests on the age.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = [np.linspace(0, 1, n) ** 2 + rng.normal(0, 0.02, n) for n in range(60, 150, 10)]
+    >>> model = DegradationPathRegressor().fit(X[:4] + X[5:])
+    >>> lower, upper = model.predict_distribution([X[4][:70]])[0][-1].interval(0.95)
+    >>> bool(20 < lower[0] < 30 < upper[0] < 40)
+    True
+    """
+
+    _parameter_constraints = {
+        "shape": [StrOptions({"auto", "exponential", "power", "linear", "learned"})],
+        "rate_change": [Interval(Real, 0, 1, closed="left")],
+        "calibrate": ["boolean"],
+        "n_jobs": N_JOBS,
+    }
+
+    def __init__(
+        self,
+        shape: str = "auto",
+        *,
+        rate_change: float = 0.1,
+        calibrate: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.shape = shape
+        self.rate_change = rate_change
+        self.calibrate = calibrate
+        self.n_jobs = n_jobs
+
+    def _fit(self, histories: list[Sample], lifetimes: Lifetimes) -> None:
+        self.fusion_ = None
+        if self.n_features_in_ > 1:
+            tables = [history.like(history.values) for history in histories]
+            self.fusion_ = HealthIndexFusion().fit(tables, lifetimes.to_y())
+        signals = [self._signal(history) for history in histories]
+        self.spike_limits_ = spike_limits(signals)
+        calm = np.concatenate([s[~is_spike(s, self.spike_limits_)] for s in signals])
+        self.signal_unit_ = 4 * float(calm.std()) if np.ptp(calm) > 1e-12 * abs(calm[0]) else 0.0
+        self.time_unit_ = float(np.median(lifetimes.time[lifetimes.failed]))
+
+        scaled = [self._scale(h.time, signal) for h, signal in zip(histories, signals, strict=True)]
+        paths = Paths.join(
+            [(time[used], signal[used]) for time, signal, used in scaled],
+            Lifetimes(lifetimes.time / self.time_unit_, lifetimes.failed),
+        )
+        self.population_ = choose_population(paths, self.shape)
+        self.shape_ = self.population_.family
+        self.hypotheses_ = make_hypotheses(self.population_, paths.failed.sum(), self.rate_change)
+        self.evidence_power_, self.calibration_ = 1.0, Calibration()
+        self._check_on_left_out(paths, scaled)
+
+    def _check_on_left_out(self, paths: Paths, scaled: list[tuple[np.ndarray, ...]]) -> None:
+        """Set the power and the calibration. Folds keep the noise and the family of shapes."""
+        lifetimes = Lifetimes(paths.lifetime, paths.failed)
+        grids: dict[int, Hypotheses] = {}
+        for train, test in specimen_folds(lifetimes):
+            if len(grids) < _MAX_LEFT_OUT:
+                population = refit_population(paths.take(train), self.population_)
+                grid = make_hypotheses(population, paths.failed[train].sum(), self.rate_change)
+                grids |= dict.fromkeys(test.tolist(), grid)
+        tested = [i for i in grids if scaled[i][0][0] < lifetimes.time[i]]
+        if not lifetimes.failed[tested].any():
+            return
+
+        def at_each_power(i: int) -> list[RULDistribution]:
+            time = scaled[i][0]
+            rows = spread_rows(time, lifetimes.time[i])
+            evidence = log_evidence(grids[i], *scaled[i])[rows]
+            return [posterior_rul(grids[i], time[rows], power * evidence) for power in _POWERS]
+
+        predicted = map_parallel(at_each_power, tested, self.n_jobs)
+        crps = sum(
+            np.array([rul.crps(lifetime - rul.time).mean() for rul in options])
+            for options, lifetime, failed in zip(predicted, *lifetimes.take(tested), strict=True)
+            if failed
+        )
+        best = int(np.argmin(crps * _POWER_PENALTY ** np.arange(len(_POWERS))))
+        self.evidence_power_ = float(_POWERS[best])
+        if self.calibrate:
+            chosen = [options[best] for options in predicted]
+            self.calibration_ = fit_calibration(chosen, lifetimes.take(tested))
+
+    def _predict_one(self, history: Sample) -> RULDistribution:
+        time, signal, used = self._scale(history.time, self._signal(history))
+        evidence = self.evidence_power_ * log_evidence(self.hypotheses_, time, signal, used)
+        rul = posterior_rul(self.hypotheses_, time, evidence)
+        rul = RULDistribution(history.time, rul.knots * self.time_unit_, rul.probabilities)
+        return self.calibration_.apply(rul)
+
+    def _signal(self, history: Sample) -> np.ndarray:
+        if self.fusion_ is not None:
+            history = as_sample(self.fusion_.transform([history.like(history.values)])[0])
+        return np.array(history.values[:, 0], dtype=np.float64)
+
+    def _scale(self, time: np.ndarray, signal: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Time and signal in units of about 1, and the rows to use: none if training was flat."""
+        used = ~is_spike(signal, self.spike_limits_) & (self.signal_unit_ > 0)
+        signal = (signal - self.spike_limits_[0]) / (self.signal_unit_ or 1)
+        return time / self.time_unit_, np.clip(signal, -_MAX_SIGNAL, _MAX_SIGNAL), used

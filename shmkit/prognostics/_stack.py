@@ -1,0 +1,208 @@
+"""A mixture of RUL models, weighted and calibrated on specimens left out."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import N_JOBS, VERBOSE, Interval, map_parallel
+from .._distribution import RULDistribution
+from .._lifetimes import Lifetimes, as_lifetimes
+from .._progress import progress
+from .._samples import as_samples, object_array, split_samples
+from ..compose import predict_distribution, transform_through, unwrap
+from ._ahsmm import AHSMMRegressor
+from ._base import RULModel
+from ._calibration import Calibration, fit_calibration, specimen_folds, spread_rows
+from ._lifetime import LifetimeRegressor
+from ._path import DegradationPathRegressor
+from ._seeds import seeded_clone
+from ._stack_weights import mixture_weights
+
+
+class StackedRULRegressor(RULModel):
+    """The recommended RUL model: a mixture of the path model, the AHSMM and age only.
+
+    Each member predicts specimens that it was not fitted to. The weights give the mixture of those
+    predictions its least CRPS, and its intervals are then widened where they were too narrow.
+
+    Parameters
+    ----------
+    estimators : list of regressors, or of (name, regressor), optional
+        Any RUL regressors, or pipelines or searches that end in one. They get ``X`` as it comes,
+        and must predict at the same times. With names, a search reaches their parameters as
+        ``name__parameter``.
+    cv : int, default=5
+        Number of folds of specimens.
+    calibrate : bool, default=True
+    random_state : int, RandomState or None
+        Replaces each ``random_state`` that a member leaves at ``None``.
+    n_jobs : int, optional
+        Fits, and histories, to run at once.
+    verbose : bool or "auto", default="auto"
+        Show a progress bar; ``"auto"`` does so on a terminal, for a long fit.
+
+    Attributes
+    ----------
+    estimators_ : dict of name to fitted member
+    weights_ : dict of name to weight
+        They sum to 1, and are equal if fewer than two specimens failed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = [np.linspace(0, 1, n) ** 2 + rng.normal(0, 0.02, n) for n in range(60, 150, 10)]
+    >>> model = StackedRULRegressor(cv=3).fit(X)
+    >>> max(model.weights_, key=model.weights_.get)
+    'path'
+    """
+
+    _parameter_constraints = {
+        "estimators": [list, tuple, None],
+        "cv": [Interval(Integral, 2, None, closed="left")],
+        "calibrate": ["boolean"],
+        "random_state": ["random_state"],
+        "n_jobs": N_JOBS,
+        "verbose": VERBOSE,
+    }
+
+    def __init__(
+        self,
+        estimators: list[Any] | None = None,
+        *,
+        cv: int = 5,
+        calibrate: bool = True,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int | str = "auto",
+    ) -> None:
+        self.estimators = estimators
+        self.cv = cv
+        self.calibrate = calibrate
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters; with ``deep``, also those of named members."""
+        params = super().get_params(deep)
+        for name, member in self._named() if deep else ():
+            params[name] = member
+            params |= {f"{name}__{key}": value for key, value in member.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, among them ``name`` and ``name__parameter`` of named members."""
+        self.estimators = params.pop("estimators", self.estimators)
+        if any(name in params for name, _ in self._named()):
+            self.estimators = [(name, params.pop(name, old)) for name, old in self._named()]
+        return super().set_params(**params)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the members, their weights and the calibration; ``y`` is as for any RUL regressor."""
+        self._validate_params()
+        members, X = self._members(), object_array(split_samples(X))
+        fits = (delayed(clone(member).fit)(X, y) for member in members.values())
+        fitted = dict(zip(members, Parallel(self.n_jobs, prefer="threads")(fits), strict=True))
+        first = next(iter(fitted.values()))
+        histories = as_samples(transform_through(unwrap(first)[0], X), "history")
+        lifetimes = as_lifetimes(y, [history.time[-1] for history in histories])
+
+        left_out = self._predict_left_out(members, X, lifetimes)
+        tested, predictions = lifetimes.take(list(left_out)), list(left_out.values())
+        weights = np.full(len(members), 1 / len(members))
+        if tested.failed.any():
+            weights = mixture_weights(predictions, tested)
+        self.calibration_ = Calibration()
+        if self.calibrate:
+            mixed = [RULDistribution.mixture(ruls, weights) for ruls in predictions]
+            self.calibration_ = fit_calibration(mixed, tested)
+        self.estimators_, self.weights_ = fitted, dict(zip(members, weights.tolist(), strict=True))
+        vars(self).pop("feature_names_in_", None)
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(first, name):
+                setattr(self, name, getattr(first, name))
+        return self
+
+    def predict_distribution(self, X: Any) -> np.ndarray:
+        """One :class:`~shmkit.RULDistribution` for each history."""
+        check_is_fitted(self)
+        weights = {name: weight for name, weight in self.weights_.items() if weight > 0}
+
+        def mix(ruls: tuple[RULDistribution, ...]) -> RULDistribution:
+            return self.calibration_.apply(RULDistribution.mixture(ruls, weights.values()))
+
+        by_member = {name: predict_distribution(self.estimators_[name], X) for name in weights}
+        return object_array(map_parallel(mix, _by_specimen(by_member), self.n_jobs))
+
+    def _named(self) -> list[tuple[str, Any]]:
+        given = self.estimators if isinstance(self.estimators, list | tuple) else ()
+        is_named = all(
+            isinstance(item, tuple) and len(item) == 2 and hasattr(item[1], "get_params")
+            for item in given
+        )
+        return list(given) if is_named else []
+
+    def _members(self) -> dict[str, Any]:
+        if self.estimators is None:
+            named = [
+                ("path", DegradationPathRegressor(calibrate=False)),
+                ("ahsmm", AHSMMRegressor(calibrate=False, verbose=False)),
+                ("age", LifetimeRegressor()),
+            ]
+        else:
+            named = self._named() or [(str(i), model) for i, model in enumerate(self.estimators)]
+        if not named or len(dict(named)) < len(named):
+            raise ValueError("estimators must hold at least one model, and no name twice.")
+        for name, member in named:
+            last = member
+            while not hasattr(last, "predict_distribution"):
+                last = last[-1] if isinstance(last, Pipeline) else getattr(last, "estimator", None)
+                if last is None:
+                    raise TypeError(
+                        f"Member {name} predicts no RUL distribution. Give RUL regressors or "
+                        "pipelines that end in one, all with names or all without; wrap an "
+                        "sklearn regressor in ConformalRULRegressor."
+                    )
+        return {name: seeded_clone(member, self.random_state) for name, member in named}
+
+    def _predict_left_out(
+        self, members: dict[str, Any], X: np.ndarray, lifetimes: Lifetimes
+    ) -> dict[int, list[RULDistribution]]:
+        """By specimen, every member's prediction at a few dozen rows before its lifetime."""
+        folds = specimen_folds(lifetimes, self.cv)
+        jobs = (delayed(_predict_fold)(members, X, lifetimes, *fold) for fold in folds)
+        results = Parallel(self.n_jobs, prefer="threads", return_as="generator")(jobs)
+        results = progress(results, "Stack", self.verbose, len(folds))
+        return dict(sorted(item for fold in results for item in fold.items()))
+
+
+def _predict_fold(
+    members: dict[str, Any], X: np.ndarray, lifetimes: Lifetimes, train: Any, test: Any
+) -> dict[int, list[RULDistribution]]:
+    y = lifetimes.take(train).to_y()
+    fitted = {name: clone(member).fit(X[train], y) for name, member in members.items()}
+    predicted = {}
+    for i in test.tolist():
+        (ruls,) = _by_specimen(
+            {name: predict_distribution(fitted[name], X[[i]]) for name in fitted}
+        )
+        if len(rows := spread_rows(ruls[0].time, lifetimes.time[i])):
+            predicted[i] = [rul[rows] for rul in ruls]
+    return predicted
+
+
+def _by_specimen(by_member: dict[str, np.ndarray]) -> list[tuple[RULDistribution, ...]]:
+    (first_name, first), *others = by_member.items()
+    for name, ruls in others:
+        if not all(np.array_equal(a.time, b.time) for a, b in zip(first, ruls, strict=True)):
+            raise ValueError(
+                f"Members {first_name} and {name} predict at different times, so they cannot be "
+                "mixed. Give their steps the same window."
+            )
+    return list(zip(*by_member.values(), strict=True))
