@@ -28,19 +28,24 @@ class Calibration:
     stretch: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
 
     def apply(self, rul: RULDistribution) -> RULDistribution:
-        """The same probabilities at moved knots. Each row is treated on its own."""
+        """Move those quantiles, and the rest along with them. Each row is treated on its own."""
         if all(stretch == 1 for stretch in self.stretch):
             return rul
-        median = rul.quantile(0.5)[:, None]
-        stretch = np.interp(rul.probabilities, _LEVELS, self.stretch)
-        below = rul.knots < median
-        knots = median + stretch * (rul.knots - median)
-        ratio = np.divide(rul.knots, median, where=below, out=np.ones(below.shape))
-        knots[below] = (median * np.power(ratio, stretch, where=below, out=ratio))[below]
-        # Where a tail is stretched less than the middle, the middle pushes it outwards.
-        lower = np.minimum.accumulate(knots[:, ::-1], axis=1)[:, ::-1]
-        knots = np.where(below, lower, np.maximum.accumulate(knots, axis=1))
-        return RULDistribution(rul.time, knots, rul.probabilities)
+        levels = np.insert(_LEVELS, 2, 0.5)
+        anchors, stretch = rul.quantile(levels), np.array(self.stretch)[:, None]
+        median = anchors[2]
+        below = median * (anchors[:2] / np.where(median > 0, median, 1)) ** stretch[:2]
+        above = median + (anchors[3:] - median) * stretch[2:]
+        moved = np.array([below.min(axis=0), below[1], median, above[0], above.max(axis=0)])
+
+        knots = np.sort(np.c_[rul.knots, anchors.T], axis=1)
+        # The far tail is shifted, not stretched: no left-out specimen says anything about it.
+        mapped = np.maximum(knots - anchors[-1][:, None], 0)
+        starts, gains = np.insert(anchors[:-1], 0, 0, axis=0), np.diff(moved, axis=0, prepend=0)
+        for start, width, gain in np.stack([starts, anchors - starts, gains], axis=1)[..., None]:
+            mapped += np.clip(knots - start, 0, width) * (gain / np.where(width > 0, width, 1))
+        probabilities = np.c_[rul.probabilities, np.tile(levels, (len(rul), 1))]
+        return RULDistribution(rul.time, mapped, np.sort(probabilities, axis=1))
 
 
 def specimen_folds(lifetimes: Lifetimes, n_folds: int = 5) -> list[tuple[np.ndarray, np.ndarray]]:

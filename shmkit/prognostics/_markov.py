@@ -5,34 +5,54 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import islice
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from .._base import COUNT, N_JOBS, NON_NEGATIVE, POSITIVE, VERBOSE, Interval, StrOptions
+from .._base import (
+    COUNT,
+    N_JOBS,
+    NON_NEGATIVE,
+    POSITIVE,
+    VERBOSE,
+    Interval,
+    StrOptions,
+    map_parallel,
+)
 from .._distribution import RULDistribution
 from .._lifetimes import Lifetimes
 from .._progress import progress
 from .._samples import Sample, object_array
 from ._base import RULRegressor
-from ._calibration import Calibration, fit_calibration, specimen_folds
+from ._calibration import Calibration, fit_calibration, specimen_folds, spread_rows
 from ._hsmm._em import Iterate
-from ._hsmm._emissions import Scaling
+from ._hsmm._emissions import sufficient_statistics
 from ._hsmm._filter import Chain, Filtered, run_filter, to_distribution
-from ._hsmm._grid import Specimens, choose_step, lay_out
+from ._hsmm._grid import Specimens, choose_grid, lay_out
+from ._hsmm._signal import Scaling
 
-_MAX_STATES = 50
+_AUTO_STATES = (2, 3, 4, 6, 8, 12, 18)
+# A setting replaces the one before it only if it lowers the left-out CRPS by this share.
+_WORTHWHILE = 0.02
 # Remaining life is tabulated up to this many times the longest training life.
 _HORIZON = 5
+
+
+class _Trial(NamedTuple):
+    """One setting, and its predictions for some rows of each specimen when that was left out."""
+
+    n_states: int
+    damping: float
+    predictions: list[RULDistribution]
 
 
 class MarkovRegressor(RULRegressor):
     """Damage states in a row, each emitting a Gaussian. Subclasses say how long states last."""
 
     _parameter_constraints = {
-        "n_states": [Interval(Integral, 1, _MAX_STATES, closed="both"), StrOptions({"auto"})],
+        "n_states": [Interval(Integral, 1, 10_000, closed="both"), StrOptions({"auto"})],
         "calibrate": ["boolean"],
         "time_step": [POSITIVE, StrOptions({"auto"})],
         "max_iter": [COUNT],
@@ -46,31 +66,49 @@ class MarkovRegressor(RULRegressor):
     time_step: Any
     max_iter: int
     tol: float
+    n_jobs: int | None
     verbose: Any
 
     @abstractmethod
-    def _iterations(self, specimens: Specimens) -> Iterator[Iterate]:
-        """The endless iterates of EM."""
+    def _start_em(self, specimens: Specimens) -> tuple[Iterator[Iterate], float]:
+        """The endless iterates of EM, and the weight that they give to a row."""
 
     @abstractmethod
     def _make_chain(self, specimens: Specimens, fitted: Iterate, horizon: int) -> Chain:
-        """Keep the fitted sojourns, and build the filter's chain from them."""
+        """Build the filter's chain from the fitted sojourns."""
+
+    def _adapts_to_specimen(self) -> bool:
+        """Whether a specimen has its own starting level, and its rows are taken as correlated."""
+        return False
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """For each history, the probability of each damage state at every row."""
-        names = [f"state_{state}" for state in range(self.n_states_)]
-        return object_array(h.like(self._filter(h).states, names) for h in self._samples(X))
+        """The posterior damage state at each row, given that row and the rows before it.
+
+        Returns
+        -------
+        object array
+            For each history a table ``(n_times, n_states)`` whose rows sum to 1; a DataFrame
+            with columns ``state_0``, ``state_1``, ... if the history is one.
+        """
+
+        def states(history: Sample) -> Any:
+            names = [f"state_{state}" for state in range(self.n_states_)]
+            return history.like(self._filter(history).states, names)
+
+        return object_array(map_parallel(states, self._samples(X), self.n_jobs))
 
     def _fit(self, histories: list[Sample], lifetimes: Lifetimes) -> None:
-        n_states = 10 if self.n_states == "auto" else self.n_states
-        self._fit_states(histories, lifetimes, n_states)
-        if self.calibrate:
-            left_out: dict[int, RULDistribution] = {}
-            for train, test in specimen_folds(lifetimes):
-                model = clone(self)
-                model._fit_states([histories[i] for i in train], lifetimes.take(train), n_states)
-                left_out |= {i: model._predict_one(histories[i]) for i in test}
-            self.calibration_ = fit_calibration([*left_out.values()], lifetimes.take([*left_out]))
+        best = self._best_trial(histories, lifetimes)
+        self._fit_states(histories, lifetimes, best.n_states)
+        self.row_weight_ *= best.damping
+        if self.calibrate and best.predictions:
+            self.calibration_ = fit_calibration(best.predictions, lifetimes)
+        if self.n_states != "auto" and self.n_states_ < self.n_states:
+            warnings.warn(
+                f"n_states={self.n_states} is more than the time grid resolves; "
+                f"{self.n_states_} states were fitted.",
+                stacklevel=3,
+            )
         if not self.converged_ and self.tol > 0:
             warnings.warn(
                 f"EM stopped at max_iter={self.max_iter} before it converged; raise max_iter.",
@@ -78,49 +116,102 @@ class MarkovRegressor(RULRegressor):
                 stacklevel=3,
             )
 
+    def _best_trial(self, histories: list[Sample], lifetimes: Lifetimes) -> _Trial:
+        """Choose the number of states and the trust in the signal, on specimens left out."""
+        is_auto, folds = self.n_states == "auto", specimen_folds(lifetimes)
+        if not folds or not (self.calibrate or is_auto):
+            return _Trial(6 if is_auto else self.n_states, 1.0, [])
+        dampings = (1.0, 0.3, 0.05) if self.calibrate and self._adapts_to_specimen() else (1.0,)
+        trials: list[_Trial] = []
+        for n_states in progress(_AUTO_STATES if is_auto else [self.n_states], "CV", self.verbose):
+            trials += self._cross_validate(histories, lifetimes, folds, n_states, dampings)
+        losses = np.array([_left_out_crps(trial.predictions, lifetimes) for trial in trials])
+        return trials[np.argmax(losses <= losses.min() * (1 + _WORTHWHILE))]
+
+    def _cross_validate(
+        self,
+        histories: list[Sample],
+        lifetimes: Lifetimes,
+        folds: list[tuple[np.ndarray, np.ndarray]],
+        n_states: int,
+        dampings: tuple[float, ...],
+    ) -> list[_Trial]:
+        def predict_fold(fold: tuple[np.ndarray, np.ndarray]) -> dict[Any, RULDistribution]:
+            train, test = fold
+            model = clone(self).set_params(verbose=False)
+            model._fit_states([histories[i] for i in train], lifetimes.take(train), n_states)
+            weight, predictions = model.row_weight_, {}
+            for damping in dampings:
+                model.row_weight_ = weight * damping
+                for i in test:
+                    rows = spread_rows(histories[i].time, lifetimes.time[i])
+                    predictions[damping, i] = model._predict_rows(histories[i], rows)
+            return predictions
+
+        left_out = {
+            key: rul
+            for predictions in map_parallel(predict_fold, folds, self.n_jobs)
+            for key, rul in predictions.items()
+        }
+        specimens = range(len(histories))
+        return [_Trial(n_states, d, [left_out[d, i] for i in specimens]) for d in dampings]
+
     def _fit_states(self, histories: list[Sample], lifetimes: Lifetimes, n_states: int) -> None:
-        self.n_states_ = n_states
-        is_auto = self.time_step == "auto"
-        self.time_step_ = choose_step(lifetimes, n_states) if is_auto else float(self.time_step)
-        self._life = float(np.median(lifetimes.time[lifetimes.failed]))
-        signals = [self._signal(history) for history in histories]
-        self._scaling = Scaling.fit(signals)
+        step = None if self.time_step == "auto" else self.time_step
+        self.time_step_, self.n_states_ = choose_grid(lifetimes, n_states, step)
+        self._scaling = Scaling.fit(histories, lifetimes, self._adapts_to_specimen())
         specimens = lay_out(
-            [self._scaling.apply(signal) for signal in signals],
+            [self._scaling.apply(history) for history in histories],
             [history.time for history in histories],
             lifetimes,
             self.time_step_,
-            n_states,
+            self.n_states_,
         )
-        self._weight = self._row_weight(specimens)
-        objective, self.converged_ = [-np.inf], False
-        iterations = islice(self._iterations(specimens), self.max_iter)
-        for fitted in progress(iterations, "EM", self.verbose, self.max_iter):
-            objective.append(fitted.objective)
-            if abs(objective[-1] - objective[-2]) < self.tol * len(specimens.cell) * self._weight:
-                self.converged_ = True
-                break
-        self.n_iter_, self.log_likelihood_ = len(objective) - 1, np.array(objective[1:])
+        iterations, self.row_weight_ = self._start_em(specimens)
+        fitted = self._converge(iterations, len(specimens.cell) * self.row_weight_)
+
         self._emissions = fitted.emissions
+        self.means_, self.stds_ = self._scaling.to_physical(fitted.emissions)
+        self.sojourn_shape_ = fitted.sojourns.shape
+        self.sojourn_scale_ = fitted.sojourns.scale * self.time_step_
         self._chain = self._make_chain(specimens, fitted, int(_HORIZON * specimens.lengths.max()))
         self.calibration_ = Calibration()
 
-    def _row_weight(self, specimens: Specimens) -> float:
-        return min(1.0, 30 * len(specimens.failed) / len(specimens.cell))
+    def _converge(self, iterations: Iterator[Iterate], n_observations: float) -> Iterate:
+        objective, self.converged_ = [-np.inf], False
+        with progress(islice(iterations, self.max_iter), "EM", self.verbose, self.max_iter) as bar:
+            for fitted in bar:
+                objective.append(fitted.objective)
+                if abs(objective[-1] - objective[-2]) < self.tol * n_observations:
+                    self.converged_ = True
+                    break
+        self.n_iter_, self.objective_ = len(objective) - 1, np.array(objective[1:])
+        return fitted
 
-    def _signal(self, history: Sample) -> np.ndarray:
-        return history.values.astype(np.float64)
+    def _filter(
+        self, history: Sample, rows: Any = slice(0), chain: Chain | None = None
+    ) -> Filtered:
+        """The damage state at every row, and the remaining life at the chosen ``rows``."""
+        statistics = sufficient_statistics(self._scaling.apply(history))
+        evidence = self.row_weight_ * self._emissions.evaluate(statistics)[0].T
+        return run_filter(chain or self._chain, evidence, history.time / self.time_step_, rows)
 
-    def _filter(self, history: Sample, chain: Chain | None = None) -> Filtered:
-        log_density, _ = self._emissions.evaluate(self._scaling.apply(self._signal(history)))
-        time = history.time / self.time_step_
-        return run_filter(chain or self._chain, self._weight * log_density.T, time)
+    def _remaining_cells(self, history: Sample, rows: Any) -> np.ndarray:
+        """The cumulative distribution of the chosen rows, at the chain's knots."""
+        return self._filter(history, rows).cdf
 
-    def _remaining_cells(self, history: Sample) -> np.ndarray:
-        """Each row's cumulative distribution at the chain's knots."""
-        return self._filter(history).cdf
+    def _predict_rows(self, history: Sample, rows: Any) -> RULDistribution:
+        cdf = self._remaining_cells(history, rows)
+        rul = to_distribution(cdf, self._chain.knots, history.time[rows], self.time_step_)
+        return self.calibration_.apply(rul)
 
     def _predict_one(self, history: Sample) -> RULDistribution:
-        cdf = self._remaining_cells(history)
-        rul = to_distribution(cdf, self._chain.knots, history.time, self.time_step_)
-        return self.calibration_.apply(rul)
+        return self._predict_rows(history, slice(None))
+
+
+def _left_out_crps(predictions: list[RULDistribution], lifetimes: Lifetimes) -> float:
+    return sum(
+        rul.crps(lifetime - rul.time).mean()
+        for rul, lifetime, failed in zip(predictions, *lifetimes, strict=True)
+        if failed and len(rul)
+    )

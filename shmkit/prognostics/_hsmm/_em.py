@@ -1,6 +1,7 @@
 """Expectation-maximisation: of a plain HMM on hmmlearn, and from there of the HSMM."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,10 @@ from ._smoother import smooth
 from ._sojourns import Sojourns, improve_sojourns, log_prior
 
 _IMPOSSIBLE = -1e12  # hmmlearn refuses infinite input
+_START_ITERATIONS = 2
+# Independent observations in a life: as first guessed, and at the least.
+_START_OBSERVATIONS = 15
+_MIN_OBSERVATIONS = 5
 
 
 class Iterate(NamedTuple):
@@ -37,9 +42,14 @@ def equal_shares(specimens: Specimens, n_states: int) -> Iterate:
     age = np.arange(specimens.bounds[-1]) - np.repeat(specimens.bounds[:-1], lengths)
     state = np.floor((age + 0.5) / np.repeat(lives, lengths) * n_states + 1e-9)
     occupancy = (state == np.arange(n_states)[:, None]).astype(np.float64)
-    emissions = fit_emissions(specimens.signal, occupancy[:, specimens.cell])
+    emissions = fit_emissions(specimens.statistics, occupancy[:, specimens.cell])
     sojourns = Sojourns(np.ones(n_states), np.full(n_states, max(typical, 1.5)))
     return Iterate(emissions, sojourns, -np.inf, occupancy)
+
+
+def left_to_right(leave: np.ndarray) -> np.ndarray:
+    """The transition matrix of states that are left with these probabilities, and of failure."""
+    return np.diag(np.r_[1 - leave, 1]) + np.diag(leave, 1)
 
 
 def hmm_iterations(specimens: Specimens, start: Iterate, weight: float) -> Iterator[Iterate]:
@@ -56,16 +66,27 @@ def hmm_iterations(specimens: Specimens, start: Iterate, weight: float) -> Itera
     chain.startprob_ = np.eye(n_states + 1)[0]
     while True:
         leave = 1 / sojourns.scale
-        chain.transmat_ = np.diag(np.r_[1 - leave, 1]) + np.diag(leave, 1)
-        log_density, inlier = emissions.evaluate(specimens.signal)
+        chain.transmat_ = left_to_right(leave)
+        log_density, inlier = emissions.evaluate(specimens.statistics)
         evidence[is_cell, :-1] = weight * specimens.sum_by_cell(log_density).T
         log_likelihood, posterior = chain.score_samples(evidence, specimens.lengths + 1)
         occupancy = posterior[is_cell, :-1].T
         departures = np.cumsum(posterior[closing].sum(axis=0)[::-1])[::-1][1:]
-        emissions = fit_emissions(specimens.signal, occupancy[:, specimens.cell] * inlier)
+        emissions = fit_emissions(specimens.statistics, occupancy[:, specimens.cell] * inlier)
         # One imagined stay keeps every probability of leaving below 1.
         sojourns = Sojourns(sojourns.shape, (occupancy.sum(axis=1) + 1) / departures)
         yield Iterate(emissions, sojourns, log_likelihood + np.log1p(-leave).sum(), occupancy)
+
+
+def start_hsmm(specimens: Specimens, n_states: int, correlated: bool) -> tuple[Iterate, float]:
+    """Parameters from a short run of the HMM, and the weight of a row: 1 unless ``correlated``."""
+    per_life = len(specimens.failed) / len(specimens.cell)
+    weight = min(_START_OBSERVATIONS * per_life, 1.0) if correlated else 1.0
+    iterations = hmm_iterations(specimens, equal_shares(specimens, n_states), weight)
+    *_, start = islice(iterations, _START_ITERATIONS)
+    if correlated:
+        weight = min(max(independent_share(specimens, start), _MIN_OBSERVATIONS * per_life), 1.0)
+    return start._replace(sojourns=Sojourns(np.full(n_states, 1.5), start.sojourns.scale)), weight
 
 
 def hsmm_iterations(specimens: Specimens, start: Iterate, weight: float) -> Iterator[Iterate]:
@@ -73,15 +94,36 @@ def hsmm_iterations(specimens: Specimens, start: Iterate, weight: float) -> Iter
     emissions, sojourns = start.emissions, start.sojourns
     typical = _typical_sojourn(specimens, len(sojourns.scale))
     while True:
-        log_density, inlier = emissions.evaluate(specimens.signal)
+        log_density, inlier = emissions.evaluate(specimens.statistics)
         evidence = weight * specimens.sum_by_cell(log_density)
         posterior = smooth(evidence, specimens, sojourns.log_tables(specimens.lengths.max()))
         objective = posterior.log_likelihood.sum() + log_prior(sojourns, typical).sum()
         inlier *= posterior.occupancy.take(specimens.cell, axis=1)
-        emissions = fit_emissions(specimens.signal, inlier)
+        emissions = fit_emissions(specimens.statistics, inlier)
         sojourns = improve_sojourns(sojourns, posterior.counts, typical)
         yield Iterate(emissions, sojourns, float(objective), posterior.occupancy)
 
 
 def _typical_sojourn(specimens: Specimens, n_states: int) -> float:
     return float(specimens.lengths[specimens.failed].mean() / n_states)
+
+
+def independent_share(specimens: Specimens, fitted: Iterate) -> float:
+    """How much of an independent observation one row is worth.
+
+    Independent residuals, summed over a sojourn or a life, have a variance equal to their number.
+    Autocorrelation, and correlation between channels, raise it by the inverse of this share.
+    """
+    emissions, owner = fitted.emissions, specimens.owner
+    level, offset = np.vsplit(specimens.statistics, 5)[:2]
+    weights = fitted.occupancy[:, specimens.cell] * emissions.evaluate(specimens.statistics)[1]
+    first_rows = np.flatnonzero(np.diff(owner, prepend=-1))
+    sums = np.array(
+        [
+            np.add.reduceat(emissions.residuals(state, level, offset) * weight, first_rows, axis=1)
+            for state, weight in enumerate(weights)
+        ]
+    )
+    squares = [np.einsum("ics,ids->cd", s, s) for s in (sums, sums.sum(axis=0, keepdims=True))]
+    inflation = np.linalg.eigvalsh(squares).max(initial=0.0) / max(weights.sum(), 1)
+    return float(1 / max(inflation, 1))

@@ -6,7 +6,7 @@ life, so the prediction is the mixture of those under the filter's posterior.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -41,7 +41,7 @@ class Filtered(NamedTuple):
 
     states: np.ndarray  # (n_rows, n_states)
     paces: np.ndarray  # (n_rows, K)
-    cdf: np.ndarray  # (n_rows, n_knots)
+    cdf: np.ndarray  # (n_chosen_rows, n_knots)
 
 
 def weibull_hazards(sojourns: Sojourns, longest: int) -> list[np.ndarray]:
@@ -67,7 +67,6 @@ def make_chain(
             slots = slice(*blocks[state * n_paces + pace :][:2])
             on_entering[pace] = _tabulate(hazard[slots], on_leaving[pace], knots, cdf[slots])
         on_leaving[:, 0], on_leaving[:, 1:] = 0.0, next_pace @ on_entering[:, :-1]
-    cdf[:, -1] = 1.0
     return Chain(hazard, blocks, first_pace, next_pace, knots, cdf)
 
 
@@ -77,19 +76,26 @@ def spread_knots(horizon: int) -> np.ndarray:
     return np.unique(np.r_[0, np.round(powers), horizon]).astype(np.int64)
 
 
-def run_filter(chain: Chain, evidence: np.ndarray, time: np.ndarray) -> Filtered:
-    """``evidence`` is each row's log-likelihood, ``(n_rows, n_states)``; ``time`` is in cells."""
+def run_filter(chain: Chain, evidence: np.ndarray, time: np.ndarray, rows: Any) -> Filtered:
+    """Filter the log-likelihoods ``(n_rows, n_states)`` of rows whose ``time`` is in cells.
+
+    The remaining life is worked out for the chosen ``rows``, which must be in order.
+    """
     cell, horizon = cell_of(time, 1.0), chain.knots[-1]
     # Far past every lifetime, more time without a row teaches nothing more.
     steps = np.diff(np.minimum(cell, horizon), prepend=1.0)
     steps += np.minimum(np.diff(np.maximum(cell, horizon), prepend=horizon), _MAX_LATE_GAP)
-    n_rows, n_states = evidence.shape
+    is_chosen = np.zeros(len(time), bool)
+    is_chosen[rows] = True
     result = Filtered(
-        *(np.zeros((n_rows, n)) for n in (n_states, len(chain.first_pace), len(chain.knots)))
+        np.zeros(evidence.shape),
+        np.zeros((len(time), len(chain.first_pace))),
+        np.zeros((is_chosen.sum(), len(chain.knots))),
     )
     _filter(
         np.ascontiguousarray(evidence),
         steps.astype(np.int64),
+        is_chosen,
         chain.hazard,
         chain.blocks,
         chain.first_pace,
@@ -106,9 +112,12 @@ def to_distribution(
     """Spread each cell's probability evenly over it, and drop the part that has been survived."""
     to_centre = np.minimum(cell_of(time, step) - time / step, 1.0)[:, None]
     edges = np.maximum(np.r_[-0.5, knots + 0.5] + to_centre, 0.0)
+    # Rounding must not make a cumulative distribution fall; what is past the horizon ends there.
+    cdf = np.minimum(np.maximum.accumulate(cdf, axis=1), 1.0)
+    cdf[:, -1] = 1.0
     survived = cdf[:, :1] * (1 - edges[:, 1:2] + edges[:, :1])
     probabilities = np.zeros(edges.shape)
-    probabilities[:, 1:] = (cdf - survived) / (cdf[:, -1:] - survived)
+    probabilities[:, 1:] = (cdf - survived) / (1 - survived)
     return RULDistribution(time, edges * step, probabilities)
 
 
@@ -188,6 +197,7 @@ def _weigh_states(
 def _filter(
     evidence: np.ndarray,
     steps: np.ndarray,
+    is_chosen: np.ndarray,
     hazard: np.ndarray,
     blocks: np.ndarray,
     first_pace: np.ndarray,
@@ -204,6 +214,7 @@ def _filter(
     in_cell, prior, factors = np.zeros(n_states), np.zeros(n_states), np.zeros(n_states)
     # Rows only reweigh whole states, so a state's mixture is made once in a cell, if needed.
     state_cdf, is_mixed = np.zeros((n_states, n_knots)), np.zeros(n_states)
+    out = 0
     for row in range(len(evidence)):
         for _ in range(steps[row]):
             _weigh_states(mass, in_cell, prior, factors)
@@ -217,7 +228,7 @@ def _filter(
             states[row, i] = prior[i] * factors[i]
             for k in range(n_paces):
                 paces[row, k] += mass[i, k] * factors[i]
-            if states[row, i] < _NEGLIGIBLE:
+            if states[row, i] < _NEGLIGIBLE or not is_chosen[row]:
                 continue
             mixed = state_cdf[i]
             if not is_mixed[i]:
@@ -230,6 +241,5 @@ def _filter(
                         for knot in range(n_knots):
                             mixed[knot] += share * slot_cdf[slot, knot]
             for knot in range(n_knots):
-                cdf[row, knot] += factors[i] * mixed[knot]
-        for knot in range(1, n_knots):
-            cdf[row, knot] = max(cdf[row, knot], cdf[row, knot - 1])
+                cdf[out, knot] += factors[i] * mixed[knot]
+        out += is_chosen[row]

@@ -6,17 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._lifetimes import Lifetimes
+from ._emissions import sufficient_statistics
 
 _CELLS_PER_LIFE = 100
 _CELLS_PER_STATE = 8
-_AUTO_MAX_CELLS = 1000
-MAX_CELLS = 5000
+_AUTO_CELLS = 1000  # at most, in the longest life
+_MAX_CELLS = 2500
+_MAX_STATES = 50
 
 
 class Specimens(NamedTuple):
     """Training histories laid end to end on the grid."""
 
-    signal: np.ndarray  # (n_rows, n_channels)
+    statistics: np.ndarray  # one column for each row; see ``sufficient_statistics``
     cell: np.ndarray  # of each row, counted from 0 over all specimens
     bounds: np.ndarray  # specimen s owns the cells from bounds[s] up to bounds[s + 1]
     failed: np.ndarray
@@ -35,11 +37,24 @@ class Specimens(NamedTuple):
         return np.array([np.bincount(self.cell, values, self.bounds[-1]) for values in by_row])
 
 
-def choose_step(lifetimes: Lifetimes, n_states: int) -> float:
-    """A step that resolves the sojourns, however densely the rows were logged."""
-    typical = np.median(lifetimes.time[lifetimes.failed])
-    step = typical / max(_CELLS_PER_LIFE, _CELLS_PER_STATE * n_states)
-    return float(max(step, lifetimes.time.max() / _AUTO_MAX_CELLS))
+def typical_life(lifetimes: Lifetimes) -> float:
+    return float(np.median(lifetimes.time[lifetimes.failed]))
+
+
+def choose_grid(lifetimes: Lifetimes, n_states: int, step: float | None) -> tuple[float, int]:
+    """A step that resolves the sojourns, and as many of the states as that step has room for."""
+    typical, longest = typical_life(lifetimes), lifetimes.time.max()
+    n_states = min(n_states, _MAX_STATES)
+    if step is None:
+        step = max(
+            typical / max(_CELLS_PER_LIFE, _CELLS_PER_STATE * n_states), longest / _AUTO_CELLS
+        )
+    elif longest / step > _MAX_CELLS:
+        raise ValueError(
+            f"time_step={step:g} cuts the life of sample {lifetimes.time.argmax()} into "
+            f"{longest / step:.0f} steps; the limit is {_MAX_CELLS}. Use a longer step, or 'auto'."
+        )
+    return float(step), int(np.clip(typical / step + 1e-6, 1, n_states))
 
 
 def cell_of(time: np.ndarray, step: float) -> np.ndarray:
@@ -57,15 +72,13 @@ def lay_out(
 ) -> Specimens:
     """Place the rows. Cells between a history's last row and its lifetime stay empty."""
     lengths = cell_of(lifetimes.time, step)
-    if lengths.max() > MAX_CELLS:
-        raise ValueError(
-            f"time_step={step:g} cuts the life of sample {lengths.argmax()} into "
-            f"{lengths.max():g} steps; the limit is {MAX_CELLS}. Use a longer step, or 'auto'."
-        )
     # Failure lies beyond every state, even for a specimen that broke at once.
     lengths = np.where(lifetimes.failed, np.maximum(lengths, n_states), lengths)
     bounds = np.r_[0, np.cumsum(lengths)].astype(np.int64)
     cells = [start + cell_of(time, step) - 1 for start, time in zip(bounds, times, strict=False)]
     return Specimens(
-        np.concatenate(signals), np.concatenate(cells).astype(np.int64), bounds, lifetimes.failed
+        sufficient_statistics(np.dstack(signals)),
+        np.concatenate(cells).astype(np.int64),
+        bounds,
+        lifetimes.failed,
     )

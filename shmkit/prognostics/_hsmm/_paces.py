@@ -9,12 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gamma
 
+from ._filter import Chain, make_chain, weibull_hazards
 from ._sojourns import Sojourns
 
 # The scatter between training specimens, as Gauss-Hermite nodes of ln(stretch).
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
-_NOVEL_STRETCH = np.array([0.125, 0.25, 0.4, 0.63, 2.0])
-_NOVEL_WEIGHTS = np.array([0.15, 0.25, 0.25, 0.2, 0.15])
+_PERSISTENCE = 0.9
+# Paces beyond training. What nobody foresaw is more often harm than relief.
+_NOVEL_STRETCH = np.array([0.1, 0.2, 0.35, 0.6, 1.6, 3.0])
+_NOVEL_WEIGHTS = np.array([0.27, 0.27, 0.21, 0.16, 0.07, 0.02])
+_MAX_SHARPENING = 2.0
 
 
 @dataclass(frozen=True)
@@ -22,40 +26,52 @@ class Paces:
     stretch: np.ndarray  # (K,) factors on the sojourns
     first: np.ndarray  # (K,) probabilities in the first state
     next: np.ndarray  # (K, K) from one state to the next
+    sharpening: float  # factor on the Weibull shapes, since the pace explains part of the scatter
 
 
-STEADY = Paces(np.ones(1), np.ones(1), np.ones((1, 1)))
+STEADY = Paces(np.ones(1), np.ones(1), np.ones((1, 1)), 1.0)
 
 
-def make_paces(spread: float, persistence: float, change: float, n_states: int) -> Paces:
-    """``change`` is the prior probability that a life meets a pace that training never saw."""
+def default_change_prior(n_failures: int) -> float:
+    """The fewer lives training saw, the likelier it is that the next is unlike them all."""
+    return 0.15 + 0.85 * 8 / (n_failures + 8)
+
+
+def fit_paces(durations: np.ndarray, sojourns: Sojourns, change: float) -> Paces:
+    """From expected sojourns ``(n_specimens, n_states)``, and the prior of a change in a life."""
+    spread, sharpening = _split_scatter(durations, sojourns)
     n_usual = len(_NODES)
     usual = np.r_[_NODE_WEIGHTS / _NODE_WEIGHTS.sum(), np.zeros(len(_NOVEL_STRETCH))]
     novel = np.r_[np.zeros(n_usual), _NOVEL_WEIGHTS]
-    per_state = 1 - (1 - change) ** (1 / n_states)
+    per_state = 1 - (1 - change) ** (1 / durations.shape[1])
     keep = np.eye(len(usual))
-    keep[:n_usual] = persistence * keep[:n_usual] + (1 - persistence) * usual
+    keep[:n_usual] = _PERSISTENCE * keep[:n_usual] + (1 - _PERSISTENCE) * usual
     return Paces(
         np.r_[np.exp(spread * _NODES - spread**2 / 2), _NOVEL_STRETCH],
         (1 - per_state) * usual + per_state * novel,
         (1 - per_state) * keep + per_state * novel,
+        sharpening,
     )
 
 
-def shared_spread(durations: np.ndarray, sojourns: Sojourns) -> float:
-    """The scatter of ln(stretch), from how sojourns ``(n_specimens, n_states)`` vary together."""
+def paced_chain(sojourns: Sojourns, paces: Paces, horizon: int) -> Chain:
+    """The chain in which each state, at each pace, has its mean sojourn times the stretch."""
+    shape = sojourns.shape * paces.sharpening
+    scale = (sojourns.mean() / gamma(1 + 1 / shape))[:, None] * paces.stretch
+    hazards = weibull_hazards(
+        Sojourns(np.broadcast_to(shape[:, None], scale.shape), scale), horizon
+    )
+    return make_chain(hazards, paces.first, paces.next, horizon)
+
+
+def _split_scatter(durations: np.ndarray, sojourns: Sojourns) -> tuple[float, float]:
+    """Split the lifetimes' variance into what all states of a specimen share, and the rest."""
     n_specimens, n_states = durations.shape
     if n_specimens < 2 or n_states < 2:
-        return 0.0
+        return 0.0, 1.0
     covariance, mean = np.cov(durations.T), durations.mean(axis=0)
-    between = (covariance.sum() - covariance.trace()) / (mean.sum() ** 2 - (mean**2).sum())
-    return float(np.sqrt(np.log1p(max(between, 0.0))))
-
-
-def at_each_pace(sojourns: Sojourns, spread: float, paces: Paces) -> Sojourns:
-    """Sojourns ``(n_states, K)``, with the scatter that the pace explains taken out of each."""
-    # The variance of the logarithm of a Weibull time is π² / 6α².
-    variance = np.pi**2 / 6 / sojourns.shape**2
-    shape = np.pi / np.sqrt(6 * np.maximum(variance - spread**2, variance / 4))
-    scale = (sojourns.mean() / gamma(1 + 1 / shape))[:, None] * paces.stretch
-    return Sojourns(np.broadcast_to(shape[:, None], scale.shape), scale)
+    shared = max(covariance.sum() - covariance.trace(), 0) / (mean.sum() ** 2 - (mean**2).sum())
+    rest = (covariance.sum() - shared * mean.sum() ** 2) / sojourns.variance().sum()
+    # A Weibull's scatter is about inversely proportional to its shape.
+    sharpening = np.clip(rest, _MAX_SHARPENING**-2, 1) ** -0.5
+    return float(np.sqrt(np.log1p(shared))), float(sharpening)

@@ -25,6 +25,9 @@ class Sojourns:
         """Eq. 2: the expected sojourn."""
         return self.scale * gamma(1 + 1 / self.shape)
 
+    def variance(self) -> np.ndarray:
+        return self.scale**2 * gamma(1 + 2 / self.shape) - self.mean() ** 2
+
     def tail_start(self) -> np.ndarray:
         return self.scale * _TAIL_START ** (1 / self.shape)
 
@@ -43,7 +46,8 @@ class Sojourns:
 
 def log_prior(sojourns: Sojourns, typical: float) -> np.ndarray:
     """Of each state, up to a constant; ``typical`` is an equal share of a life, in cells."""
-    return -(_prior_scores(_to_logs(sojourns), typical) ** 2).sum(axis=-1) / 2
+    scores = (_to_logs(sojourns) - np.log([_PRIOR_SHAPE, typical])) / _PRIOR_SPREAD
+    return -(scores**2).sum(axis=-1) / 2
 
 
 def improve_sojourns(start: Sojourns, counts: np.ndarray, typical: float) -> Sojourns:
@@ -74,10 +78,6 @@ def improve_sojourns(start: Sojourns, counts: np.ndarray, typical: float) -> Soj
     trials = logs + np.array([1, 0.4, 0.1, 0])[:, None, None] * step
     best = np.vstack([objective(trials[:-1]), here]).argmax(axis=0)
     return _from_logs(trials[best, np.arange(len(logs))])
-
-
-def _prior_scores(logs: np.ndarray, typical: float) -> np.ndarray:
-    return (logs - np.log([_PRIOR_SHAPE, typical])) / _PRIOR_SPREAD
 
 
 def _to_logs(sojourns: Sojourns) -> np.ndarray:
