@@ -29,7 +29,7 @@ class AHSMMRegressor(MarkovRegressor):
     ----------
     n_states : int or "auto", default=12
         Damage states before failure. ``"auto"`` takes the fewest, of 2 to 18, whose CRPS on
-        specimens left out is within 2% of the best. At most 50 are fitted.
+        specimens left out is within 2%, or one standard error, of the best. At most 50 are fitted.
     adaptation : {"bayes", "paper"} or None, default="bayes"
         ``"bayes"`` infers the specimen's own pace from every finished and running sojourn, and
         allows for its own starting level and for correlated rows. ``"paper"`` rescales the next

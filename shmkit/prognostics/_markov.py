@@ -34,7 +34,6 @@ from ._hsmm._grid import Specimens, choose_grid, lay_out
 from ._hsmm._signal import Scaling
 
 _AUTO_STATES = (2, 3, 4, 6, 8, 12, 18)
-# A setting replaces the one before it only if it lowers the left-out CRPS by this share.
 _WORTHWHILE = 0.02
 # Remaining life is tabulated up to this many times the longest training life.
 _HORIZON = 5
@@ -126,7 +125,7 @@ class MarkovRegressor(RULRegressor):
         for n_states in progress(_AUTO_STATES if is_auto else [self.n_states], "CV", self.verbose):
             trials += self._cross_validate(histories, lifetimes, folds, n_states, dampings)
         losses = np.array([_left_out_crps(trial.predictions, lifetimes) for trial in trials])
-        return trials[np.argmax(losses <= losses.min() * (1 + _WORTHWHILE))]
+        return trials[_first_as_good_as_best(losses)]
 
     def _cross_validate(
         self,
@@ -209,9 +208,17 @@ class MarkovRegressor(RULRegressor):
         return self._predict_rows(history, slice(None))
 
 
-def _left_out_crps(predictions: list[RULDistribution], lifetimes: Lifetimes) -> float:
-    return sum(
-        rul.crps(lifetime - rul.time).mean()
+def _left_out_crps(predictions: list[RULDistribution], lifetimes: Lifetimes) -> list[float]:
+    return [
+        rul.crps(lifetime - rul.time).mean() if len(rul) else 0.0
         for rul, lifetime, failed in zip(predictions, *lifetimes, strict=True)
-        if failed and len(rul)
-    )
+        if failed
+    ]
+
+
+def _first_as_good_as_best(losses: np.ndarray) -> int:
+    """Of ``(n_trials, n_specimens)``: within 2% of the best, or within one standard error."""
+    best = losses[losses.mean(axis=1).argmin()]
+    error = (losses - best).std(axis=1, ddof=1) / np.sqrt(len(best))
+    margin = np.maximum(error, _WORTHWHILE * best.mean())
+    return int(np.argmax((losses - best).mean(axis=1) <= margin))

@@ -14,6 +14,7 @@ from ._sojourns import Sojourns, improve_sojourns, log_prior
 
 _IMPOSSIBLE = -1e12  # hmmlearn refuses infinite input
 _START_ITERATIONS = 2
+_START_SPECIMENS = 30
 # Independent observations in a life: as first guessed, and at the least.
 _START_OBSERVATIONS = 15
 _MIN_OBSERVATIONS = 5
@@ -80,6 +81,7 @@ def hmm_iterations(specimens: Specimens, start: Iterate, weight: float) -> Itera
 
 def start_hsmm(specimens: Specimens, n_states: int, correlated: bool) -> tuple[Iterate, float]:
     """Parameters from a short run of the HMM, and the weight of a row: 1 unless ``correlated``."""
+    specimens = specimens.at_most(_START_SPECIMENS)
     per_life = len(specimens.failed) / len(specimens.cell)
     weight = min(_START_OBSERVATIONS * per_life, 1.0) if correlated else 1.0
     iterations = hmm_iterations(specimens, equal_shares(specimens, n_states), weight)

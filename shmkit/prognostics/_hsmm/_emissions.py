@@ -33,7 +33,8 @@ class Emissions:
         log_odds = np.hstack(terms / (-2 * self.variances)) @ statistics
         log_odds += (np.log(1 / OUTLIER_SHARE - 1) - constant / 2)[:, None]
         # Past ±40 the lesser term is below rounding, and exp would only overflow or be slow.
-        odds = np.exp(np.clip(log_odds, -40, 40))
+        odds = np.clip(log_odds, -40, 40)
+        np.exp(odds, out=odds)
         total = 1 + odds
         odds /= total
         log_density = np.maximum(np.log(total, out=total), log_odds, out=total)

@@ -32,6 +32,16 @@ class Specimens(NamedTuple):
         """The specimen of each row."""
         return np.searchsorted(self.bounds, self.cell, side="right") - 1
 
+    def at_most(self, n_specimens: int) -> "Specimens":
+        """That many specimens, spread over the lifetimes, with a failed one among them."""
+        order = np.lexsort((self.lengths, ~self.failed))
+        kept = np.zeros(len(order), bool)
+        kept[order[np.linspace(0, len(order) - 1, n_specimens).round().astype(int)]] = True
+        rows, dropped_cells = kept[self.owner], np.cumsum(self.lengths * ~kept)
+        cell = (self.cell - dropped_cells[self.owner])[rows]
+        bounds = np.r_[0, np.cumsum(self.lengths[kept])]
+        return Specimens(self.statistics[:, rows], cell, bounds, self.failed[kept])
+
     def sum_by_cell(self, by_row: np.ndarray) -> np.ndarray:
         """From ``(n_states, n_rows)`` to ``(n_states, n_cells)``; an empty cell gets 0."""
         return np.array([np.bincount(self.cell, values, self.bounds[-1]) for values in by_row])

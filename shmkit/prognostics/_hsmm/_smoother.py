@@ -13,8 +13,8 @@ from numba import njit
 from ._grid import Specimens
 
 # A boundary is dropped only if its posterior probability is provably below exp(-_PRUNE).
-_PRUNE = 25.0
-_NEGLIGIBLE = 1e-13
+_PRUNE = 20.0
+_NEGLIGIBLE = 1e-10
 # Together these keep every product of a sojourn probability and a likelihood in range.
 _LOG_FLOOR = -300.0
 _RESCALE = 100.0
@@ -34,19 +34,42 @@ def smooth(evidence: np.ndarray, specimens: Specimens, log_tables: np.ndarray) -
     posterior = Posterior(
         np.empty(len(specimens.failed)), np.zeros_like(evidence), np.zeros_like(tables)
     )
-    n_states = len(evidence)
-    for specimen, failed in enumerate(specimens.failed.tolist()):
-        first, last = specimens.bounds[specimen : specimen + 2]
-        prefix = np.zeros((n_states, last - first + 1))
-        np.cumsum(evidence[:, first:last], axis=1, out=prefix[:, 1:])
-        # What follows the last cell: only failure if it failed, else any state.
-        ahead = np.full((n_states + 1, last - first + 1), -np.inf)
-        ahead[n_states if failed else 0 :, -1] = 0.0
-        band = _plausible_boundaries(prefix, ahead.copy(), tables, failed)
-        _backward(prefix, ahead, band, tables, failed)
-        posterior.log_likelihood[specimen] = ahead[0, 0]
-        _forward(prefix, ahead, band, tables, failed, posterior.occupancy, first, posterior.counts)
+    _smooth(evidence, specimens.bounds, specimens.failed, tables, *posterior)
     return posterior
+
+
+@_kernel
+def _smooth(
+    evidence: np.ndarray,
+    bounds: np.ndarray,
+    has_failed: np.ndarray,
+    tables: np.ndarray,
+    log_likelihood: np.ndarray,
+    occupancy: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    n_states = len(evidence)
+    for specimen, failed in enumerate(has_failed):
+        first, end = bounds[specimen], bounds[specimen + 1] - bounds[specimen]
+        prefix = np.zeros((n_states, end + 1))
+        for i in range(n_states):
+            for t in range(end):
+                prefix[i, t + 1] = prefix[i, t] + evidence[i, first + t]
+        band = _plausible_boundaries(prefix, _after_the_end(prefix, failed), tables, failed)
+        ahead = _after_the_end(prefix, failed)
+        _backward(prefix, ahead, band, tables, failed)
+        log_likelihood[specimen] = ahead[0, 0]
+        _forward(prefix, ahead, band, tables, failed, occupancy, first, counts)
+
+
+@_kernel
+def _after_the_end(prefix: np.ndarray, failed: bool) -> np.ndarray:
+    """The start of a backward pass: failure follows the last cell or, if censored, any state."""
+    n_states, end = prefix.shape[0], prefix.shape[1] - 1
+    ahead = np.full((n_states + 1, end + 1), -np.inf)
+    for i in range(n_states if failed else 0, n_states + 1):
+        ahead[i, end] = 0.0
+    return ahead
 
 
 @_kernel
@@ -152,10 +175,11 @@ def _forward(
                 low = max(s + 1, band[i + 1, 0])
                 ends, lasts = endings[low : band[i + 1, 1]], tables[i, 0, low - s - 1 :]
                 stopped, counted = stops[low:], counts[i, 0, low - s - 1 :]
+                # Two loops, since the compiler vectorises a loop with one output better.
                 for n in range(len(ends)):
-                    joint = weight * ends[n] * lasts[n]
-                    stopped[n] += joint
-                    counted[n] += joint
+                    stopped[n] += weight * ends[n] * lasts[n]
+                for n in range(len(ends)):
+                    counted[n] += weight * ends[n] * lasts[n]
         inside = 0.0
         for s in range(end):
             inside += starts[s] - stops[s]
