@@ -3,20 +3,22 @@
 import io
 import re
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ._cells import MISSING, is_value
+from ._cells import MISSING
 from ._column import Column, Origin, make_columns
 from ._files import ContentError, open_file
 from ._layout import HEAD_LINES, SPACES, Layout, TextOptions, find_layout, split_line
 from ._names import name_key, split_unit
 
 _LARGE_FILE = 4 * 2**20  # bytes; below this, loading the compiled parser takes longer than it saves
+_OPENS_CELL = re.compile(r'(^|[,;|\t])"([^"]|"")*$')
+_CLOSES_CELL = re.compile(r'([^"]|"")*"([,;|\t]|$)')
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|min|max|end)\b\D*", re.I)
 
 
@@ -53,7 +55,7 @@ def _read_if_plain(
     from ._plain_numbers import read_plain_numbers  # loads numba
 
     head = read_lines(path, options.encoding, options.skip_rows + HEAD_LINES)
-    layout = find_layout(head, options)
+    layout = find_layout(_join_quoted_breaks(head), options)
     numbers = read_plain_numbers(path, layout, dtype)
     return None if numbers is None else (layout, *numbers)
 
@@ -62,6 +64,7 @@ def parse_lines(
     lines: list[str], options: TextOptions, as_text: Sequence[Any] = (), place: str = "line"
 ) -> list[Column]:
     """Read a table from its lines, each with its line end."""
+    lines = _join_quoted_breaks(lines)
     layout = find_layout(lines[: options.skip_rows + HEAD_LINES], options)
     rows = _data_rows(lines, layout, place)
     label_keys = set(map(name_key, as_text))
@@ -89,6 +92,17 @@ def parse_lines(
     return _columns(layout, values, np.fromiter(rows, int), options, place)
 
 
+def _join_quoted_breaks(lines: list[str]) -> list[str]:
+    """Make one line of a row with line breaks inside a cell. Blanks keep the lines' numbers."""
+    unbalanced = [n for n, line in enumerate(lines) if '"' in line and line.count('"') % 2]
+    lines = list(lines) if unbalanced else lines
+    for first, last in pairwise(unbalanced):
+        if _OPENS_CELL.search(lines[first]) and _CLOSES_CELL.match(lines[last]):
+            joined = " ".join(line.rstrip("\n") for line in lines[first : last + 1])
+            lines[first : last + 1] = [joined + "\n"] + ["\n"] * (last - first)
+    return lines
+
+
 def _columns(
     layout: Layout, values: list[np.ndarray], lines: np.ndarray, options: TextOptions, place: str
 ) -> list[Column]:
@@ -102,10 +116,13 @@ def _data_rows(lines: list[str], layout: Layout, place: str) -> dict[int, str]:
     """The lines of data by their numbers, each with as many fields as the table has columns."""
     separator, width = layout.separator, len(layout.labels)
     padding = f' \t\r\n"\x1a\xa0{separator}'
-    headers = {line for line in lines[: layout.start] if not is_value(line.strip())}
+    # Paged or appended exports repeat their header.
+    headers = {line for line in lines[: layout.start] if re.search(r"[^\W\d_eE]", line)}
     end = len(lines)
-    while end > layout.start + 1 and _is_footer(lines[end - 1].strip(padding), layout):
+    while end > layout.start + 1 and _is_footer(lines[end - 1], lines[end - 2], separator):
         end -= 1
+    if not lines[end - 1].endswith("\n") and _ends_early(lines[end - 1], layout):
+        raise ContentError(f"{place} {end} stops before its last value: the file is truncated.")
     rows = {}
     for number, line in enumerate(islice(lines, layout.start, end), layout.start + 1):
         if line in headers or not line.strip(padding):
@@ -125,11 +142,19 @@ def _data_rows(lines: list[str], layout: Layout, place: str) -> dict[int, str]:
     return rows
 
 
-def _is_footer(line: str, layout: Layout) -> bool:
+def _is_footer(line: str, previous: str, separator: str) -> bool:
     """Whether a last line is empty, a remark or a row of totals."""
-    cells = [cell.strip('"') for cell in split_line(line, layout.separator)] or [""]
-    is_remark = not re.search(r"\d", line) and cells[0] not in MISSING and "inf" not in line.lower()
-    return not line or is_remark or bool(_SUMMARY.fullmatch(cells[0]))
+    label, previous_label = (
+        next(filter(None, split_line(text, separator)), "") for text in (line, previous)
+    )
+    is_remark = not re.search(r"(?i)\d|\binf", line) and label not in MISSING
+    # Several rows called "Max" are a specimen.
+    return not label or is_remark or (bool(_SUMMARY.fullmatch(label)) and label != previous_label)
+
+
+def _ends_early(line: str, layout: Layout) -> bool:
+    last = split_line(line, layout.separator)[layout.value_columns[-1] :]
+    return last in ([], [""], ["-"])
 
 
 def _fit_to_width(line: str, layout: Layout, where: str) -> str:

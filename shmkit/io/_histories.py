@@ -15,7 +15,7 @@ from ._column import Column, as_list, find_column, frame_columns
 from ._files import ContentError, FilePath, existing_file, format_suffix, plain_name, reading
 from ._layout import TextOptions
 from ._moments import complete_numbers, find_time, holds_durations, join_date, moments_to_seconds
-from ._names import name_key, natural_order, unit_key
+from ._names import name_key, natural_order, tidy, unit_key
 from ._outcomes import read_outcomes
 from ._table import EXCEL, PARQUET, TEXT, read_table
 
@@ -173,6 +173,8 @@ def _split(table: list[Column], roles: _Roles, name: str | None = None) -> Itera
     groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
 
     event, failed = read_outcomes(table, roles.event, groups)
+    if name is None and event is not None and event.kind == "empty":
+        raise event.fault(0, "and so do all other rows. Fill in which specimens failed.")
     measured = [find_column(table, column, "columns") for column in roles.columns] or [
         column for column in table if column.kind == "number" and not column.counts_rows
     ]
@@ -192,7 +194,7 @@ def _split(table: list[Column], roles: _Roles, name: str | None = None) -> Itera
 def _specimen_codes(column: Column) -> tuple[np.ndarray, list[Any]]:
     """Each row's specimen as a position in the sorted names. Letter case makes no new one."""
     codes, spellings = pd.factorize(column.values)
-    texts = [str(spelling).strip() for spelling in spellings]
+    texts = [tidy(str(spelling)) for spelling in spellings]
     for row in np.flatnonzero(np.array([not text for text in texts] + [True])[codes])[:1]:
         raise column.fault(row, "but every row must name its specimen. Fill it in.")
     first_spelling = {text.casefold(): text for text in reversed(texts)}

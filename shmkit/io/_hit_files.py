@@ -104,9 +104,10 @@ def read_aewin(lines: list[str], options: TextOptions) -> list[Column]:
     kept, header = ["\n"] * len(lines), None  # other lines stay as blanks, to keep the numbering
     for number, line in enumerate(lines):
         row = _AEWIN_ROW.match(line)
-        if row and header:
-            if row[1] == "1":
-                kept[number] = _AEWIN_DAYS.sub(r"\1:", line[row.end() :])
+        if row and row[1] == "1" and (header or re.search(r"\d\.\d{7}", line)):
+            if header is None:
+                raise ContentError(f"line {number + 1} holds a hit, but no header stands above it.")
+            kept[number] = _AEWIN_DAYS.sub(r"\1:", line[row.end() :])
         elif _AEWIN_HEADER.match(line):
             names = _aewin_names(line)
             if header not in (None, names):

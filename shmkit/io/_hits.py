@@ -163,7 +163,7 @@ def _standard_table(columns: list[Column], index: pd.Index) -> pd.DataFrame:
             f"it is not a table of hits: none of {[column.label for column in columns]} is an "
             "amplitude, rise time, duration, energy or counts."
         )
-    table, units = {"channel": np.ones(len(index), int)}, {"channel": ""}
+    table, units = {"channel": np.ones(len(index), int)}, {}
     for name in [*(name for name in _ALIASES if name in named), *sorted(named.keys() - _ALIASES)]:
         column = named[name]
         if name == "channel":
@@ -175,7 +175,7 @@ def _standard_table(columns: list[Column], index: pd.Index) -> pd.DataFrame:
         else:
             table[name], units[name] = column.numbers(), column.unit
     hits = pd.DataFrame(table, index=index)
-    hits.attrs["units"] = units
+    hits.attrs["units"] = {name: unit for name, unit in units.items() if unit}
     return hits
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ._channel import Channel, not_a_recording
 from ._delimited import read_lines
 from ._files import ContentError, require
-from ._names import SECONDS, is_frequency, is_time, unit_key
+from ._names import SECONDS, is_frequency, is_time, tidy, unit_key
 from ._rate import rate_of_step
 
 # Codes of UFF data set 58.
@@ -122,7 +122,9 @@ def read_lvm(path: Path, encoding: str) -> list[Channel]:
     text = "".join(read_lines(path, encoding, errors="replace"))
     if not text.startswith("LabVIEW Measurement"):
         raise ContentError('it does not start with "LabVIEW Measurement", as an LVM file does.')
-    content = require("lvm_read", "lvm").read_str(text.rstrip("\n") + "\n")
+    # An empty line starts a segment, so those among the numbers must go.
+    trimmed = re.sub(r"\n\s*\n(?=\t?[-+\d]|\Z)", "\n", (text + "\n").replace(" \n", "\n"))
+    content = require("lvm_read", "lvm").read_str(trimmed)
     segments = [content[n] for n in range(content["Segments"])]
     if not segments:
         raise ContentError("the file is truncated: it has no data.")
@@ -135,7 +137,7 @@ def read_lvm(path: Path, encoding: str) -> list[Channel]:
 
 
 def _lvm_segment(segment: dict[str, Any], x_columns: str) -> list[Channel]:
-    names, data = segment["Channel names"], segment["data"]
+    names, data = [tidy(name) for name in segment["Channel names"]], segment["data"]
     # Header fields stand in their channel's column, or with several X columns in the one before.
     offset = 0 if x_columns == "No" else 1
     channels, time = [], None

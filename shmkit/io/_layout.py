@@ -4,10 +4,11 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice, takewhile
 
 from ._cells import MISSING, decimal_marks, is_moment, is_value
 from ._files import ContentError
-from ._names import is_time, is_unit
+from ._names import is_time, is_unit, tidy
 
 SPACES = " "  # as a separator: any run of white space
 NO_SEPARATOR = "\x1f"  # one column
@@ -15,6 +16,7 @@ NO_SEPARATOR = "\x1f"  # one column
 HEAD_LINES = 2000  # the layout is read from these
 
 _PROBE_LINES = 12
+_PROBE_COLUMNS = 16
 _UNSPLIT = re.compile(r"[-+\d.eE]*\d[\s;|,]+[-+.\d][-+\d.eE\s;|,]*")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?")
 
@@ -65,7 +67,8 @@ def find_layout(lines: list[str], options: TextOptions) -> Layout:
     """Read the layout from a file's first lines."""
     filled = [n for n in range(options.skip_rows, len(lines)) if lines[n].strip(' \t\r\n,;|"')]
     # Titles and headers come first, so the last lines with digits show what the data look like.
-    probe = [lines[n] for n in filled if re.search(r"\d", lines[n])][-_PROBE_LINES:]
+    with_digits = (lines[n] for n in reversed(filled) if re.search(r"\d", lines[n]))
+    probe = list(islice(with_digits, _PROBE_LINES))[::-1]
     separator = options.separator or _find_separator(probe)
     if separator == "," and not options.separator:
         separator = _settle_lone_comma(lines, filled, options.decimal)
@@ -76,9 +79,8 @@ def find_layout(lines: list[str], options: TextOptions) -> Layout:
     above = [n for n in filled if n < start]
     if not above and _is_numbering(first, rows):
         above, start = [start], next(n for n in filled if n > start)
-    rows = [split_line(lines[n], separator) for n in filled if n >= start][:_PROBE_LINES] + rows[
-        -3:
-    ]
+    top = filled[len(above) : len(above) + _PROBE_LINES]
+    rows = [split_line(lines[n], separator) for n in top] + rows[-len(top) :]
     width = max(len(first), max(Counter(map(len, rows)).items(), key=lambda item: item[1])[0])
     header = {n: _header_cells(lines[n], separator, width) for n in above}
     labels, units = _names_and_units(header, value_columns, width, separator)
@@ -88,7 +90,7 @@ def find_layout(lines: list[str], options: TextOptions) -> Layout:
 
 def _find_separator(probe: list[str]) -> str:
     def values_found(separator: str) -> int:
-        rows = (split_line(line, separator) for line in probe)
+        rows = (split_line(line, separator)[:_PROBE_COLUMNS] for line in probe)
         return sum(
             sum(map(is_value, row))
             for row in rows
@@ -106,10 +108,14 @@ def _find_separator(probe: list[str]) -> str:
 
 def _settle_lone_comma(lines: list[str], filled: list[int], decimal: str | None) -> str:
     """Lines such as ``12,5`` are one column with decimal commas or two of whole numbers."""
-    data = [n for n in filled if _DECIMAL_COMMA.fullmatch(lines[n].strip())]
-    if decimal == "." or not data or any(n not in set(data) for n in filled if n > data[0]):
+    data = [*takewhile(lambda n: _DECIMAL_COMMA.fullmatch(lines[n].strip()), filled[::-1])][::-1]
+    above = filled[: len(filled) - len(data)]
+    if (
+        decimal == "."
+        or not data
+        or any(map(is_value, lines[above[-1]].split(",") if above else ()))
+    ):
         return ","
-    above = [n for n in filled if n < data[0]]
     if decimal == "," or any(re.search(r",0\d", lines[n]) for n in data[:50] if not above):
         return NO_SEPARATOR
     if above:
@@ -208,7 +214,7 @@ def _names_and_units(
     width = max(width, len(header[best]))
     units = [re.sub(r"^[\[(](.*)[\])]$", r"\1", unit) for unit in units]
     units = ["" if re.fullmatch(r"-|units?:?", unit, re.I) else unit for unit in units]
-    labels: list[str | int] = [*header[best], *[""] * width]
+    labels: list[str | int] = [*map(tidy, header[best]), *[""] * width]
     return labels[:width], (units + [""] * width)[:width]
 
 
@@ -228,7 +234,7 @@ def _refuse_short_header(header: dict[int, list[str]], width: int, separator: st
 
 
 def _find_decimal(rows: list[list[str]], separator: str) -> str | None:
-    cells = [cell for row in rows for cell in row[:40] if "." in cell or "," in cell]
+    cells = [cell for row in rows for cell in row[:_PROBE_COLUMNS] if "." in cell or "," in cell]
     marks = decimal_marks(cells)
     if len(marks) == 1:
         return marks.pop()

@@ -37,6 +37,11 @@ def name_key(name: Any) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
+def tidy(text: str) -> str:
+    """Text with single, plain spaces and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def unit_key(unit: str) -> str:
     return unicodedata.normalize("NFKC", unit).casefold().replace("μ", "u").replace(" ", "")
 
@@ -60,8 +65,8 @@ def split_unit(label: str) -> tuple[str, str]:
 def quantity(name: Any, unit: str) -> tuple[str, str]:
     """The keys of a column's name and unit, also where the name ends in it: ``"time_ms"``."""
     match = _SUFFIXED.fullmatch(str(name))
-    if match and not unit and unit_key(match[2]) in (*SECONDS, *VOLTS, *HERTZ, "db"):
-        name, unit = match.groups()
+    if match and unit_key(match[2]) in (*SECONDS, *VOLTS, *HERTZ, "db"):
+        name, unit = match[1], unit or match[2]
     return name_key(name), unit_key(unit)
 
 

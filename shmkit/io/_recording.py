@@ -160,7 +160,7 @@ def _assemble(channels: list[Channel], fs: float | None, uneven: str) -> pd.Data
     )
     names = make_unique(channel.name for channel in channels)
     recording = pd.DataFrame(values, index=index, columns=names, copy=False)
-    units = {name: channel.unit for name, channel in zip(names, channels, strict=True)}
+    units = {name: c.unit for name, c in zip(names, channels, strict=True) if c.unit}
     recording.attrs = {"fs": rate, "units": units}
     return recording
 

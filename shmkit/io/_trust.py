@@ -16,7 +16,8 @@ from sklearn.gaussian_process.kernels import Kernel
 from sklearn.metrics import DistanceMetric
 
 _OWN_MODULE = re.compile(
-    r"shmkit\.(?:(?:features|modal|preprocessing|prognostics|translation)\.)?_[a-z][a-z_0-9]*"
+    r"shmkit(?:\._[a-z]\w*"
+    r"|\.(?:features|modal|preprocessing|prognostics|translation)(?:\._?[a-z]\w*)+)"
 )
 _OWN_SCORER = re.compile(r"shmkit\.metrics\._[a-z_]+\.[a-z][a-z_]*_scorer")
 _SKLEARN_FUNCTION = re.compile(

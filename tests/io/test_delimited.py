@@ -1,0 +1,171 @@
+"""Text tables as people save them, read through ``read_recording``."""
+
+import gzip
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from shmkit.io import read_recording
+
+TIME = np.arange(40) / 200
+VALUES = np.random.default_rng(0).normal([0, 2000], [1, 900], (40, 2)).round(4)
+HEADER = "Time [s],Deck [g],Load [kN]\n"
+ROWS = [f"{t},{a},{b}\n" for t, (a, b) in zip(TIME, VALUES, strict=True)]
+BODY = "".join(ROWS)
+CLEAN = HEADER + BODY
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def each_line(text, change):
+    return "".join(change(line) + "\n" for line in text.splitlines())
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", " "),
+    "aligned": each_line(CLEAN, lambda line: "".join(f"{c:>14}" for c in line.split(","))),
+    "decimal commas": GERMAN,
+    "decimal commas, tabs": GERMAN.replace(";", "\t"),
+    "decimal commas, spaces": GERMAN.replace(";", "  "),
+    "decimal commas, quoted": each_line(GERMAN, lambda line: '"' + line.replace(";", '","') + '"'),
+    "thousands": re.sub(r";(\d)(\d{3},)", r";\1.\2", GERMAN),
+    "minus sign": CLEAN.replace("-", "−"),
+    "padding": each_line(CLEAN, lambda line: " " + line.replace(",", " , ") + " "),
+    "trailing separators": each_line(CLEAN, lambda line: line + ",,"),
+    "trailing separators in the data": HEADER + each_line(BODY, lambda line: line + ","),
+    "title": "Bridge 7, north span\nExported 2024-01-31\nGain,10,10\n\n" + CLEAN,
+    "padded title": "Bridge 7;;\n;;\n" + GERMAN,
+    "long preamble": "".join(f"Setting {n},{n}\n" for n in range(300)) + CLEAN,
+    "units row": "Time,Deck,Load\ns,g,kN\n" + BODY,
+    "bracketed units row": "Time,Deck,Load\n[s],(g),[kN]\n\n" + BODY,
+    "group names": "Clock,Span,Span\n" + CLEAN,
+    "commented header": "# " + CLEAN,
+    "line break in a name": 'Time [s],"Deck\n[g]",Load [kN]\n' + BODY,
+    "empty rows": HEADER + "\n" + "".join(ROWS[:9]) + ",,\n  \n" + "".join(ROWS[9:]) + ",,\n\n",
+    "repeated header": HEADER + "".join(ROWS[:9]) + HEADER + "".join(ROWS[9:]),
+    "footer": CLEAN + "Total,1.5,80000\nEnd of file\n",
+    "remarks": HEADER.rstrip() + ",Note\n" + ROWS[0].rstrip() + ',"ok, 5"\n' + "".join(ROWS[1:]),
+    "row numbers": "," + HEADER + "".join(f"{n},{row}" for n, row in enumerate(ROWS)),
+}
+
+
+def read(tmp_path, text, *args, **options):
+    file = tmp_path / "deck.csv"
+    file.write_bytes(text.encode())
+    return read_recording(file, *args, **options)
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_recording(tmp_path, spelling):
+    recording = read(tmp_path, SPELLINGS[spelling])
+    expected = pd.DataFrame(VALUES, pd.Index(TIME, name="time"), ["Deck", "Load"])
+    pd.testing.assert_frame_equal(recording, expected, check_exact=True)
+    assert recording.attrs == {"fs": 200, "units": {"Deck": "g", "Load": "kN"}}
+
+
+def test_letter_case_does_not_matter(tmp_path):
+    recording = read(tmp_path, CLEAN.upper(), channels=["load"])
+    np.testing.assert_array_equal(recording, VALUES[:, 1:])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("0.5\n-1.5\n2\n", [[0.5], [-1.5], [2]]),
+        ("acc\n0,5\n-1,5\n2\n", [[0.5], [-1.5], [2]]),
+        ("a,b\n0,5\n-1,5\n", [[0, 5], [-1, 5]]),
+        ("a;b\n1,500;9,250\n1,250;9,500\n", [[1.5, 9.25], [1.25, 9.5]]),
+        ("0,1\n0.5,1.5\n-0.5,2.5\n", [[0.5, 1.5], [-0.5, 2.5]]),
+        ("a\nNaN\n0.5\nNaN\n", [[np.nan], [0.5], [np.nan]]),
+        ("a,b\n,1.5\n0.5,n/a\n0.25,2.5\n", [[np.nan, 1.5], [0.5, np.nan], [0.25, 2.5]]),
+    ],
+)
+def test_small_tables_without_time(tmp_path, text, expected):
+    np.testing.assert_array_equal(read(tmp_path, text, fs=10), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        (HEADER, "no rows of numbers"),
+        (CLEAN + "0.2,0.1", "line 42 .*truncated"),
+        (CLEAN + "0.2,0.1,", "line 42 .*truncated"),
+        (CLEAN + "0.2,0.1\n0.205,1,2\n", "line 42 has 2 fields"),
+        (CLEAN + "0.2,0.1,5,6\n", "line 42 has 4 fields"),
+        (CLEAN + "0.2,OVER,1\n", r"line 42, column 'Deck \[g\]' holds 'OVER'"),
+        (HEADER + "0,about 1,2\n" + "".join(ROWS[1:]), "line 2, .* holds 'about 1'"),
+        (HEADER + BODY.replace("\n", " kN\n"), "line 2, .* kN'"),
+        (CLEAN + ",1,2\n", "line 42, .* needs a time"),
+        (CLEAN.replace(".", ","), "line 1 has 3 names"),
+        ("1,5\n2,5\n3,5\n", "line 1 holds '1,5'.*decimal="),
+        ("a\tb\n1,500\t7\n2,250\t8\n", "line 2, column 'a' holds '1,500'.*decimal="),
+        ("a;b\n0,5;1\n1.250;2\n", "line 3, column 'a' holds '1.250'.*decimal="),
+    ],
+)
+def test_faults_are_named_with_file_and_line(tmp_path, text, message):
+    with pytest.raises(ValueError, match=f"deck.csv: .*{message}"):
+        read(tmp_path, text, fs=200)
+
+
+def test_options_settle_what_is_ambiguous(tmp_path):
+    text = "a\tb\n1,500\t7\n2,250\t8\n"
+    assert read(tmp_path, text, 1, decimal=",")["a"].tolist() == [1.5, 2.25]
+    assert read(tmp_path, text, 1, decimal=".")["a"].tolist() == [1500, 2250]
+    assert read(tmp_path, "1,5\n2,5\n", 1, separator=",").shape == (2, 2)
+    assert read(tmp_path, "1,5\n2,5\n", 1, decimal=",")[0].tolist() == [1.5, 2.5]
+    assert read(tmp_path, "7.5\n1.5\n7.5\n", 1, skip_rows=1)[0].tolist() == [1.5, 7.5]
+
+
+def test_a_bad_column_does_not_matter_unless_it_is_chosen(tmp_path):
+    assert read(tmp_path, CLEAN + "0.2,OVER,1\n", channels=["Load"]).shape == (41, 1)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_must_be_named(tmp_path, encoding):
+    file = tmp_path / "deck.txt"
+    file.write_text(CLEAN.replace("[g]", "[m/s²]"), encoding)
+    with pytest.raises(ValueError, match=r"deck\.txt.*encoding="):
+        read_recording(file)
+    assert read_recording(file, encoding=encoding).attrs["units"]["Deck"] == "m/s²"
+
+
+def test_compressed_text(tmp_path):
+    file = tmp_path / "deck.CSV.gz"
+    file.write_bytes(gzip.compress(GERMAN.encode()))
+    np.testing.assert_array_equal(read_recording(file), VALUES)
+    file.write_bytes(file.read_bytes()[:-30])
+    with pytest.raises(ValueError, match=r"deck\.CSV\.gz.*truncated"):
+        read_recording(file)
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_the_parser_for_large_files_changes_no_result(tmp_path, monkeypatch, spelling):
+    monkeypatch.setattr("shmkit.io._delimited._LARGE_FILE", 0)
+    monkeypatch.setattr("shmkit.io._plain_numbers._CHUNK_BYTES", 100)
+    np.testing.assert_array_equal(read(tmp_path, SPELLINGS[spelling]), VALUES)
+
+
+@pytest.mark.parametrize("form", ["{!r}", "{:.18e}", "{:+.6E}", "{:.3g}"])
+def test_the_parser_for_large_files_rounds_as_python_does(tmp_path, form):
+    from shmkit.io._layout import Layout
+    from shmkit.io._plain_numbers import read_plain_numbers
+
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=20_000) * 10.0 ** rng.integers(-30, 30, 20_000)
+    cells = [form.format(number) for number in numbers.tolist()]
+    (tmp_path / "n.txt").write_text("\n".join(cells))
+    layout = Layout(",", ".", 0, [0], [""], [0])
+    first, _ = read_plain_numbers(tmp_path / "n.txt", layout, np.float64)
+    assert first.tolist() == [float(cell) for cell in cells]
+    for cell in ["1e", "-", ".", "1.2.3", "1e999", "1" * 25, "1 2"]:
+        (tmp_path / "n.txt").write_text(f"1.5\n{cell}\n2.5\n")
+        assert read_plain_numbers(tmp_path / "n.txt", layout, np.float64) is None

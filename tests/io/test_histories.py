@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from shmkit import LifetimeRegressor
+from shmkit.io import read_histories
+
+TABLE = pd.DataFrame(
+    {
+        "unit": ["S2"] * 3 + ["S10"] * 2,
+        "time": [0, 1000, 2500, 0, 1200],
+        "crack": [0.9, 1.1, 1.6, 0.8, 1.0],
+        "failed": [1, 1, 1, 0, 0],
+    }
+)
+
+
+def check(X, y):
+    assert [x.attrs["specimen"] for x in X] == ["S2", "S10"]
+    assert [x.shape[1] for x in X] == [1, 1]
+    assert X[0].iloc[:, 0].to_dict() == {0: 0.9, 1000: 1.1, 2500: 1.6}
+    assert X[1].iloc[:, 0].to_dict() == {0: 0.8, 1200: 1.0}
+    assert y.tolist() == [(True, 2500), (False, 1200)]
+
+
+def test_a_shuffled_frame_is_sorted_and_left_alone():
+    shuffled = TABLE.sample(frac=1, random_state=0)
+    before = shuffled.copy()
+    X, y = read_histories(shuffled, event="failed")
+    check(X, y)
+    X[0].iloc[0, 0] = 5
+    pd.testing.assert_frame_equal(shuffled, before)
+    check(*read_histories(TABLE.set_index(["unit", "time"])))
+    assert len(LifetimeRegressor().fit(X, y).predict(X)[0]) == 3
+
+
+def test_without_an_event_column_y_is_none():
+    assert read_histories(TABLE.drop(columns="failed"))[1] is None
+    X, y = read_histories(TABLE.drop(columns="failed").assign(event=[0, 1, 0, 0, 0]))
+    assert y is None
+    assert list(X[0]) == ["crack", "event"]
+
+
+@pytest.mark.parametrize(
+    ("name", "marks"),
+    [
+        ("failed", [0, 0, 1, 0, 0]),
+        ("failed", [None, None, 1, None, None]),
+        ("failed", [True, True, True, False, False]),
+        ("status", ["Failed"] * 3 + ["run-out"] * 2),
+        ("status", ["YES"] * 3 + ["no"] * 2),
+        ("censored", [0, 0, 0, 1, 1]),
+    ],
+)
+def test_spellings_of_the_event(tmp_path, name, marks):
+    table = TABLE.drop(columns="failed").assign(**{name: marks})
+    check(*read_histories(table, event=name))
+    table.to_csv(tmp_path / "t.csv")
+    check(*read_histories(tmp_path / "t.csv", event=name))
+
+
+def test_a_messy_file(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "\ufeffCampaign 3;;;\n\nUNIT ;Time; Crack;FAILED;Note\n-;cycles;mm;-;\n"
+        "S2;2.500;1,6;1;broke\nS10;0;0,8;0;\n;;;;\ns2 ;0;0,9;1;\nS2;1.000;1,1;1;\nS10;1.200;1;0;\n",
+        "utf-8",
+    )
+    X, y = read_histories(tmp_path / "t.csv", event="failed")
+    check(X, y)
+    assert X[0].attrs["units"] == {"Crack": "mm"}
+
+
+def test_a_folder_with_one_file_for_each_specimen(tmp_path):
+    TABLE[:3].drop(columns="unit").to_csv(tmp_path / "S2.csv", index=False)
+    second = TABLE[3:].rename(columns=str.upper).iloc[:, ::-1]
+    second.to_csv(tmp_path / "S10.TXT", sep=";", decimal=",", index=False)
+    (tmp_path / "README.txt").write_text("Two coupons.")
+    X, y = read_histories(tmp_path)
+    check(X, y)
+    assert list(X[1]) == ["crack"]
+    TABLE[3:].assign(load=1.5).to_csv(tmp_path / "S11.csv", index=False)
+    with pytest.raises(ValueError, match=r"S11\.csv: its columns"):
+        read_histories(tmp_path)
+    assert len(read_histories(tmp_path, columns=["crack"])[0]) == 3
+
+
+def test_labels_that_look_like_numbers(tmp_path):
+    for labels, expected in [(["10", "9"], [9, 10]), (["1.1", "1.10"], ["1.1", "1.10"])]:
+        (tmp_path / "t.csv").write_text("unit,time,x\n{},1,0.5\n{},1,0.7\n".format(*labels))
+        assert [x.attrs["specimen"] for x in read_histories(tmp_path / "t.csv")[0]] == expected
+
+
+def test_dates_become_each_specimens_age(tmp_path):
+    dates = pd.to_datetime(["2024-01-01", "2024-01-02", "2024-02-01", "2024-03-01", "2024-03-03"])
+    file = tmp_path / "t.csv"
+    TABLE.assign(time=dates.strftime("%d/%m/%Y")).to_csv(file, index=False)
+    with pytest.raises(ValueError, match=r"line 3, column 'time' holds '02/01/2024'.*date_format"):
+        read_histories(file)
+    for X, _ in (
+        read_histories(TABLE.assign(time=dates)),
+        read_histories(file, date_format="%d/%m/%Y"),
+    ):
+        assert [(x.index / 86_400).tolist() for x in X] == [[0, 1, 31], [0, 2]]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"time": [0, 1000, 1000, 0, 1]}, "line 4, .* repeated time: specimen 'S2' .* line 3"),
+        ({"time": [0, 1, None, 0, 1]}, "line 4, .* needs a time"),
+        ({"unit": ["a", "a", None, "b", "b"]}, "line 4, .* name its specimen"),
+        ({"failed": [0, 1, 0, 0, 0]}, "line 3, .* history goes on"),
+        ({"failed": [2, 2, 2, 0, 0]}, "line 2, .* 1 or 0"),
+        ({"failed": [0, 0, 0, None, None]}, "line 6, .* Fill in"),
+        ({"failed": None}, "line 2, .* Fill in"),
+        ({"crack": [1, 2, "?", 4, 5]}, r"line 4, column 'crack' holds '\?'"),
+    ],
+)
+def test_faults_are_named(tmp_path, change, message):
+    TABLE.assign(**change).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(ValueError, match=f"t.csv: {message}"):
+        read_histories(tmp_path / "t.csv")
+
+
+def test_a_missing_column_lists_those_there():
+    with pytest.raises(ValueError, match=r"no column 'cycle' for time=.*'crack'"):
+        read_histories(TABLE, time="cycle")
+
+
+@pytest.mark.parametrize(
+    ("name", "n_specimens", "n_failed"),
+    [("alloy_a", 21, 12), ("gaas_laser", 15, 3), ("virkler", 68, None), ("remap_ae", 11, None)],
+)
+def test_real_histories(data, name, n_specimens, n_failed):
+    (file,) = (data / name).glob("histories.*")
+    X, y = read_histories(file)
+    expected = pd.read_csv(file).sort_values(["unit", "time"])
+    expected = expected.drop(columns=["unit", "failed"], errors="ignore")
+    np.testing.assert_array_equal(pd.concat(X).reset_index(), expected)
+    assert (len(X), y if y is None else y["event"].sum()) == (n_specimens, n_failed)

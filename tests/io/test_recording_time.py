@@ -1,0 +1,143 @@
+"""The time of a recording: rounded stamps are even, and nothing else is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from shmkit.io import read_recording
+from shmkit.io._rate import even_rate, rate_of_step
+
+
+def read(tmp_path, time, *args, name="time", **options):
+    signal = np.sin(np.arange(len(time)))
+    pd.DataFrame({name: time, "acc": signal}).to_csv(tmp_path / "r.csv", index=False)
+    return read_recording(tmp_path / "r.csv", *args, **options)
+
+
+@pytest.mark.parametrize("rate", [1 / 60, 30, 100, 256, 400, 1000 / 3, 1024, 1651.61, 51_200])
+@pytest.mark.parametrize("form", ["{:.17g}", "{:.6f}", "{:.6g}", "float32"])
+def test_rounded_stamps_give_the_true_rate(rate, form):
+    time = np.arange(20_000) / rate
+    if form == "float32":
+        written = time.astype(np.float32).astype(float)
+    else:
+        written = np.array([float(form.format(t)) for t in time])
+    assert even_rate(written) == pytest.approx(rate, rel=1e-5)
+
+
+@pytest.mark.parametrize("n_times", [8, 25, 5000])
+@pytest.mark.parametrize(("rate", "decimals"), [(100, 2), (100, 6), (200, 3), (256, 3), (1, 0)])
+def test_one_lost_or_doubled_row_is_never_even(n_times, rate, decimals):
+    time = (np.arange(n_times) / rate).round(decimals)
+    for row in (1, n_times // 2, n_times - 2):
+        for expected in (None, rate):
+            assert even_rate(np.delete(time, row), expected) is None
+            assert even_rate(np.insert(time, row, time[row]), expected) is None
+
+
+def test_a_change_of_rate_is_not_even():
+    assert even_rate(np.cumsum([0.0100] * 500 + [0.0101] * 500)) is None
+
+
+def test_stamps_coarser_than_the_step(tmp_path):
+    assert read(tmp_path, (np.arange(3000) / 1024).round(3)).attrs["fs"] == 1024
+    time = (np.arange(3000) / 800).round(3)  # or 1000 Hz with every fifth row lost
+    with pytest.raises(ValueError, match="uneven"):
+        read(tmp_path, time)
+    np.testing.assert_array_equal(read(tmp_path, time, 800).index, np.arange(3000) / 800)
+
+
+@pytest.mark.parametrize(
+    ("step", "rate"),
+    [(0.000977, 1024), (0.000488, 2048), (1.52588e-5, 65_536), (0.003, 1000 / 3), (60, 1 / 60)],
+)
+def test_rounded_step_in_a_header(step, rate):
+    assert rate_of_step(step) == pytest.approx(rate, rel=1e-10)
+
+
+STAMPS = pd.date_range("2024-02-01 23:59:59.9", periods=50, freq="10ms")
+
+
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("Time (ms)", np.arange(50) * 10),
+        ("time_us", np.arange(50) * 10_000),
+        ("Zeit / s", np.arange(50) / 100),
+        ("timestamp", 1.7e9 + np.arange(50) / 100),
+        ("timestamp", 1_700_000_000_000_000_000 + np.arange(50) * 10**7),
+        ("when", STAMPS),
+        ("when", STAMPS.tz_localize("Europe/Berlin")),
+        ("when", STAMPS.strftime("%d/%m/%Y %H:%M:%S.%f")),
+        ("when", STAMPS.strftime("%m/%d/%y %I:%M:%S.%f %p")),
+        ("when", STAMPS.strftime("%d.%m.%Y %H:%M:%S,%f")),
+        ("when", STAMPS.strftime("%d-%b-%Y %H:%M:%S.%f")),
+        ("when", STAMPS.strftime("%H:%M:%S.%f")),
+    ],
+)
+def test_spellings_of_time(tmp_path, name, time):
+    recording = read(tmp_path, time, name=name)
+    np.testing.assert_array_equal(recording.index, np.arange(50) / 100)
+    assert list(recording) == ["acc"]
+
+
+def test_date_and_time_in_two_columns(tmp_path):
+    table = {"Date": STAMPS.strftime("%d.%m.%Y"), "Time": STAMPS.time, "T": np.cos(range(50))}
+    pd.DataFrame(table).to_csv(tmp_path / "r.csv", index=False)
+    recording = read_recording(tmp_path / "r.csv")
+    assert (recording.attrs["fs"], list(recording)) == (100, ["T"])
+
+
+def test_fs_is_needed_without_time_and_must_agree_with_it(tmp_path):
+    with pytest.raises(ValueError, match="Pass fs="):
+        read(tmp_path, np.arange(50), name="sample")
+    assert list(read(tmp_path, np.arange(50), 20, name="sample")) == ["acc"]
+    with pytest.raises(ValueError, match="100 Hz, which contradicts fs=200"):
+        read(tmp_path, np.arange(50) / 100, 200)
+    assert read(tmp_path, np.arange(50) * 5, time_unit="ms").attrs["fs"] == 200
+
+
+def test_uneven_steps_are_refused_kept_or_resampled(tmp_path):
+    time = (np.arange(500) + np.random.default_rng(0).uniform(-0.2, 0.2, 500)) / 100
+    file = tmp_path / "r.csv"
+    pd.DataFrame({"time": time, "acc": np.sin(30 * time)}).to_csv(file, index=False)
+    with pytest.raises(ValueError, match=r"uneven: line \d+"):
+        read_recording(file)
+    np.testing.assert_allclose(read_recording(file, uneven="keep").index, time)
+    even = read_recording(file, 100, uneven="resample")
+    np.testing.assert_allclose(np.diff(even.index), 0.01)
+    np.testing.assert_allclose(even["acc"], np.sin(30 * even.index), atol=1e-3)
+    with pytest.raises(ValueError, match="cannot be interpolated"):
+        read(tmp_path, np.delete(time, range(50, 90)), uneven="resample")
+
+
+@pytest.mark.parametrize("name", ["Frequency", "f [Hz]", "freq_hz", "f"])
+@pytest.mark.parametrize("fs", [None, 2])
+def test_a_spectrum_is_refused(tmp_path, name, fs):
+    with pytest.raises(ValueError, match="spectrum"):
+        read(tmp_path, np.arange(50) / 2, fs, name=name)
+
+
+def test_first_column_without_a_name(tmp_path):
+    file = tmp_path / "r.txt"
+    np.savetxt(file, np.column_stack([np.arange(50) / 100, np.sin(range(50))]))
+    assert read_recording(file).attrs["fs"] == 100
+    np.savetxt(file, np.column_stack([np.arange(50) / 2, np.sin(range(50)) ** 2]))
+    with pytest.raises(ValueError, match="time=0"):
+        read_recording(file)
+    assert read_recording(file, time=0).attrs["fs"] == 2
+
+
+def test_channels_at_different_rates_in_one_table(tmp_path):
+    file, time = tmp_path / "r.csv", np.arange(60) / 100
+    slow = np.where(np.arange(60) % 2, np.nan, np.cos(time))
+    sparse = pd.DataFrame({"time": time, "fast": np.sin(time), "slow": slow})
+    own_times = pd.concat(
+        [sparse[["time", "fast"]], sparse[["time", "slow"]].dropna().reset_index(drop=True)], axis=1
+    )
+    for table in (sparse, own_times):
+        table.to_csv(file, index=False)
+        with pytest.raises(ValueError, match="differ in sampling rate"):
+            read_recording(file)
+        assert read_recording(file, channels=["fast"]).attrs["fs"] == 100
+        assert read_recording(file, channels=["slow"]).attrs["fs"] == 50
