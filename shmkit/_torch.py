@@ -63,11 +63,16 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed torch inside the block, and leave the caller's generators as they were."""
     gpus = [device] if device is not None and device.type == "cuda" else []
     with _GENERATOR_LOCK, torch.random.fork_rng(devices=gpus):
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            with torch.cuda.device(gpu):
-                torch.cuda.manual_seed(seed)
+        reseed(seed, device)
         yield
+
+
+def reseed(seed: int, device: torch.device | None) -> None:
+    """Only for use inside ``seeded``."""
+    torch.default_generator.manual_seed(seed)
+    if device is not None and device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
 
 
 def as_tensor(values: Any, device: torch.device | None = None) -> Tensor:

@@ -1,0 +1,1 @@
+"""The networks, losses and training loop behind the adversarial translators."""
