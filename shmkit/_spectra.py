@@ -75,13 +75,21 @@ def power_spectra(x: np.ndarray, nperseg: int, overlap: float, fs: float = 1.0) 
     return (total * density_scale(len(x), nperseg, overlap, fs)).T
 
 
+def outer_sums(transforms: np.ndarray) -> np.ndarray:
+    """Per frequency, the sum of X Xᴴ over ``(n_frequencies, n_segments, n_channels)``."""
+    total = np.empty((len(transforms), *transforms.shape[2:] * 2), transforms.dtype)
+    for first in range(0, len(transforms), 32):  # few enough to stay in the processor's cache
+        lines = np.ascontiguousarray(transforms[first : first + 32])
+        np.matmul(lines.swapaxes(1, 2), lines.conj(), out=total[first : first + 32])
+    return total
+
+
 def cross_spectral_matrix(
     x: np.ndarray, nperseg: int, overlap: float, fs: float = 1.0
 ) -> np.ndarray:
     """``S[f, i, j] = E[X_i(f) conj(X_j(f))]``, ``(n_frequencies, n_channels, n_channels)``."""
     total = np.zeros((nperseg // 2 + 1, x.shape[1], x.shape[1]), complex)
     for block in segment_transforms(x, nperseg, overlap):
-        by_frequency = np.ascontiguousarray(block.transpose(2, 1, 0))
-        total += by_frequency @ by_frequency.conj().swapaxes(1, 2)
+        total += outer_sums(block.transpose(2, 0, 1))
     total *= density_scale(len(x), nperseg, overlap, fs)[:, None, None]
     return total

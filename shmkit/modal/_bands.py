@@ -6,7 +6,7 @@ is analysed at a rate that suits it, however oversampled the record is.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ NOISE_FLOOR = 1e-7
 FACTOR = 4
 FLAT_TO = 0.35  # of a band's rate: its filter leaves the spectrum below this as it was
 _MAX_COMPONENTS = 64
-_TAPS, _OUTPUTS_PER_PRODUCT = 128, 64
+_STRETCHES = 128
+_TAPS, _OUTPUTS_PER_PRODUCT = 128, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,20 @@ class Band:
         """Half of all rows lie in signals at least this long."""
         lengths = np.sort([len(signal) for signal in self.signals])
         return int(lengths[np.searchsorted(lengths.cumsum(), self.n_rows / 2)])
+
+    @cached_property
+    def effective_share(self) -> float:
+        """The share of the rows that count in an average, where a few loud stretches dominate."""
+        rows = int(np.clip(self.n_rows // _STRETCHES, 16, 2**14))
+        steps = (
+            np.diff(signal[start : start + rows], axis=0)
+            for signal in self.signals
+            for start in range(0, len(signal), rows)
+        )
+        energy = np.array([np.einsum("ij,ij->", block, block) for block in steps], float)
+        energy += NOISE_FLOOR
+        # The slow beating of a steady, lightly damped response accounts for the 0.5.
+        return float(1 / max(1, np.mean(energy**2) / energy.mean() ** 2 - 0.5))
 
 
 def principal_components(samples: list[Sample]) -> tuple[list[Projected], np.ndarray]:
@@ -116,7 +131,7 @@ def decimate(signal: Any, origin: Sample) -> np.ndarray:
         return np.empty((0, signal.shape[1]), signal.dtype)
     result = origin.take_rows(slice(n_rows)).allocate()[:, : signal.shape[1]]
     low_pass = _low_pass().astype(signal.dtype)
-    per_block = 64 * _OUTPUTS_PER_PRODUCT
+    per_block = 128 * _OUTPUTS_PER_PRODUCT
     for first in range(0, n_rows, per_block):
         block = signal[FACTOR * first : FACTOR * (first + per_block) + _TAPS]
         for start in range(0, min(per_block, n_rows - first), _OUTPUTS_PER_PRODUCT):

@@ -3,27 +3,32 @@
 import warnings
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import POSITIVE, Interval, SampleEstimator
-from .._samples import require_rows
+from .._samples import Sample, require_rows
 from .._spectra import check_band
-from ..metrics._mac import mac
 from ._bands import MIN_ROWS, Band, principal_components, split_into_bands
-from ._modes import Modes
-from ._spectrum import Spectrum, is_peak, join_spectra, modal_filters, peak_share
+from ._criteria import (
+    ACCEPTED,
+    PICK_TOLERANCE,
+    Candidates,
+    has_known_damping,
+    is_echo,
+    is_repeat,
+    is_steady,
+    is_uncertain,
+    peak_powers,
+)
+from ._spectrum import Spectrum, join_spectra
 
-ACCEPTED = ""
-PLOT_SPACING = 0.004  # of the singular values' lines, as a fraction of their frequency
+_OVERVIEW_SPACING = 0.004  # of the singular values' lines, as a fraction of their frequency
 _MAX_CHANNELS = 8192
-_MIN_DECAY = 0.5  # time constants in the whole record; a steady tone has none
-_MAX_DAMPING_ERROR = 0.5  # relative
-_PICK_TOLERANCE = 0.05
+_DYNAMIC_RANGE = 1e-8  # in power, below the strongest mode
 
 
 class ModalIdentifier(SampleEstimator):
@@ -37,6 +42,7 @@ class ModalIdentifier(SampleEstimator):
         "max_damping": [Interval(Real, 0, 1, closed="right")],
         "min_share": [Interval(Real, 0, 1, closed="left")],
     }
+    _segment: ClassVar[int]  # rows in a Welch segment of each band
     fs: float
     band: Any
     frequencies: Any
@@ -45,34 +51,37 @@ class ModalIdentifier(SampleEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Identify the modes from one or more recordings of the same state. ``y`` is ignored."""
-        samples = self._fit_samples(X)
+        return self._fit(self._fit_samples(X))
+
+    def _fit(self, samples: list[Sample]) -> Self:
         require_rows(samples, MIN_ROWS, "modal analysis needs")
-        if self.n_features_in_ > _MAX_CHANNELS:
-            raise ValueError(
-                f"X has {self.n_features_in_} channels; modal analysis takes {_MAX_CHANNELS}."
-            )
+        if (n_channels := samples[0].n_channels) > _MAX_CHANNELS:
+            raise ValueError(f"X has {n_channels} channels; modal analysis takes {_MAX_CHANNELS}.")
         (low, high), wanted = check_band(self.band, self.fs), self._wanted_frequencies()
         signals, to_sensors = principal_components(samples)
         if to_sensors.size == 0:
-            raise ValueError("Every channel of X is constant: there is no vibration to analyse.")
+            raise ValueError(f"{samples[0].name} is constant in every column: nothing vibrates.")
         bands = list(split_into_bands(samples, signals, self.fs))
-        spectrum = join_spectra(bands)
-        coarse = spectrum.coarsened(PLOT_SPACING)
-        self.spectrum_frequencies_ = coarse.frequency
-        self.singular_values_ = coarse.singular_values()
+        spectrum = join_spectra(bands, self._segment)
+        overview = spectrum.coarsened(_OVERVIEW_SPACING)
+        self.spectrum_frequencies_ = overview.frequency
+        self.singular_values_ = overview.singular_values()
 
-        candidates, reasons = self._propose(bands, spectrum, wanted)
-        duration = bands[0].n_rows / self.fs
-        reasons = self._judge(candidates, reasons, spectrum, duration)
-        reject(reasons, (candidates.frequency < low) | (candidates.frequency > high), "out of band")
-        if wanted.size:
-            reasons = pick_frequencies(candidates, reasons, wanted)
+        candidates = self._propose(bands, spectrum, overview)
+        found, duration = candidates.modes, bands[0].n_rows / self.fs
+        self._judge(candidates, spectrum, duration)
+        candidates.reject((found.frequency < low) | (found.frequency > high), "out of band")
+        if wanted.size and (unmet := candidates.pick(wanted).tolist()):
+            warnings.warn(f"No mode lies within {PICK_TOLERANCE:.0%} of {unmet} Hz.", stacklevel=3)
 
-        shapes = to_sensors @ candidates.shapes
-        shapes /= shapes[np.abs(shapes).argmax(axis=0), np.arange(len(candidates))]
-        self.candidates_ = replace(candidates, shapes=shapes)
-        self.reasons_ = reasons.astype(str)
-        self.modes_ = hide_unknown_damping(self.candidates_[reasons == ACCEPTED], duration)
+        shapes = to_sensors @ found.shapes
+        shapes /= shapes[np.abs(shapes).argmax(axis=0), np.arange(len(found))]
+        self.candidates_ = replace(found, shapes=shapes)
+        self.reasons_ = candidates.reasons.astype(str)
+        known = has_known_damping(found, duration)
+        damping, error = np.where(known, [found.damping, found.damping_std], np.nan)
+        reported = replace(self.candidates_, damping=damping, damping_std=error)
+        self.modes_ = reported[candidates.standing]
         return self
 
     @property
@@ -82,29 +91,21 @@ class ModalIdentifier(SampleEstimator):
         table = self.candidates_.to_frame().assign(reason=self.reasons_)
         return table[self.reasons_ != ACCEPTED].rename_axis("candidate")
 
-    def _propose(
-        self, bands: list[Band], spectrum: Spectrum, wanted: np.ndarray
-    ) -> tuple[Modes, np.ndarray]:
-        """Candidates, and in an object array the method's own reason against each, if any."""
+    def _propose(self, bands: list[Band], spectrum: Spectrum, overview: Spectrum) -> Candidates:
+        """Candidates, some already rejected by the method's own criteria."""
         raise NotImplementedError
 
-    def _judge(
-        self, candidates: Modes, reasons: np.ndarray, spectrum: Spectrum, duration: float
-    ) -> np.ndarray:
-        width = candidates.damping * candidates.frequency
-        reject(reasons, candidates.damping > self.max_damping, "high damping")
-        reject(reasons, is_steady(candidates, duration), "no decay")
-        reject(
-            reasons, repeats(candidates, reasons == ACCEPTED, candidates.frequency_std), "repeat"
-        )
-        standing = np.flatnonzero(reasons == ACCEPTED)
-        for m, weights in zip(standing, modal_filters(candidates[standing]).T, strict=True):
-            peak = (spectrum, weights, candidates.frequency[m], width[m])
-            if not is_peak(*peak):
-                reasons[m] = "no peak"
-            elif peak_share(*peak) < self.min_share:
-                reasons[m] = "weak"
-        return reasons
+    def _judge(self, candidates: Candidates, spectrum: Spectrum, duration: float) -> None:
+        modes = candidates.modes
+        candidates.reject(modes.damping > self.max_damping, "high damping")
+        candidates.reject(is_steady(modes, duration), "no decay")
+        candidates.reject(is_uncertain(modes, duration), "uncertain")
+        candidates.reject(is_repeat(candidates, rank=modes.frequency_std), "repeat")
+        standing = candidates.standing
+        power, total = peak_powers(spectrum, modes[standing])
+        faintest = np.maximum(self.min_share * total, _DYNAMIC_RANGE * power.max(initial=0))
+        failures = [power == 0, power < faintest, is_echo(modes[standing], power)]
+        candidates.reasons[standing] = np.select(failures, ["no peak", "weak", "echo"], ACCEPTED)
 
     def _wanted_frequencies(self) -> np.ndarray:
         if self.frequencies is None:
@@ -117,45 +118,3 @@ class ModalIdentifier(SampleEstimator):
                 f"{self.frequencies!r}."
             )
         return wanted.astype(float)
-
-
-def reject(reasons: np.ndarray, failed: np.ndarray, reason: str) -> None:
-    reasons[failed & (reasons == ACCEPTED)] = reason
-
-
-def is_steady(modes: Modes, duration: float) -> np.ndarray:
-    """Whether each rings on through the whole record, as a machine's tone does, or even grows."""
-    return 2 * np.pi * modes.frequency * modes.damping * duration < _MIN_DECAY
-
-
-def repeats(modes: Modes, eligible: np.ndarray, rank: np.ndarray) -> np.ndarray:
-    """Whether each has the shape of one of lower ``rank``, and lies within its half-width."""
-    width = np.abs(modes.damping) * modes.frequency + np.nan_to_num(modes.frequency_std)
-    apart = np.abs(modes.frequency - modes.frequency[:, None])
-    alike = (apart < (width + width[:, None]) / 2) & (mac(modes, modes) > 0.8)
-    kept = np.zeros(len(modes), bool)
-    for m in np.argsort(rank, kind="stable"):
-        kept[m] = eligible[m] and not (alike[m] & kept).any()
-    return eligible & ~kept
-
-
-def pick_frequencies(candidates: Modes, reasons: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Accept one candidate near each wanted frequency: a rejected one only for want of another."""
-    distance = np.abs(candidates.frequency / wanted[:, None] - 1) / _PICK_TOLERANCE
-    cost = np.where(distance <= 1, distance + (reasons != ACCEPTED), 1e3)
-    asked, picked = linear_sum_assignment(cost)
-    near = distance[asked, picked] <= 1
-    unmet = np.delete(wanted, asked[near])
-    if unmet.size:
-        message = f"No mode was found within {_PICK_TOLERANCE:.0%} of {unmet.tolist()} Hz."
-        warnings.warn(message, stacklevel=3)
-    reasons = np.where(reasons == ACCEPTED, "not asked for", reasons)
-    reasons[picked[near]] = ACCEPTED
-    return reasons
-
-
-def hide_unknown_damping(modes: Modes, duration: float) -> Modes:
-    """NaN in place of any damping ratio that the record cannot support."""
-    known = (modes.damping_std <= _MAX_DAMPING_ERROR * modes.damping) & ~is_steady(modes, duration)
-    damping, error = np.where(known, [modes.damping, modes.damping_std], np.nan)
-    return replace(modes, damping=damping, damping_std=error)

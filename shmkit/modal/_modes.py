@@ -87,6 +87,11 @@ class Modes:
         return pd.DataFrame({name: getattr(self, name) for name in columns}, index=index)
 
 
+def align_phase(shapes: np.ndarray) -> np.ndarray:
+    """Each shape turned in the complex plane until its real part is as large as it can be."""
+    return shapes * np.exp(-0.5j * np.angle(np.sum(shapes**2, axis=0)))
+
+
 def no_modes(n_sensors: int) -> Modes:
     return Modes([], [], np.empty((n_sensors, 0), complex))
 

@@ -1,18 +1,18 @@
-"""One cross-spectral matrix over all bands, and what it shows of a candidate mode."""
+"""One cross-spectral matrix over all bands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.fft import prev_fast_len
 
 from .._spectra import count_segments, cross_spectral_matrix, frequencies
 from ._bands import NOISE_FLOOR, Band
-from ._modes import Modes
 
-_SEGMENT, _OVERLAP = 2048, 0.5
+_OVERLAP = 0.5
 _HANN_EFFICIENCY = 0.947  # share of the record's information that half-overlapped segments keep
 _MIN_AVERAGES = 8
-_MIN_RISE = 0.3  # of a peak's log power above its flanks, beyond chance
+_FEWEST_AVERAGES = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,9 @@ class Spectrum:
         )
         return Spectrum(frequency / counts, matrix, spacing, averages)
 
+    def without_matrix(self) -> "Spectrum":
+        return replace(self, matrix=self.matrix[:, :0, :0])
+
     def coarsened(self, relative_spacing: float) -> "Spectrum":
         """Lines merged wherever they are closer than this fraction of their frequency."""
         cells = np.floor(np.log(self.frequency) / relative_spacing)
@@ -64,13 +67,14 @@ class Spectrum:
         return np.abs(np.linalg.eigvalsh(self.matrix)[:, ::-1])
 
 
-def join_spectra(bands: list[Band]) -> Spectrum:
+def join_spectra(bands: list[Band], segment: int) -> Spectrum:
     """Each band's lines, down to the band beyond which segments would be too few to average."""
-    lengths = [_segment_length(bands[0])]
-    for band, above in zip(bands[1:], bands, strict=False):
-        if _segment_length(band) / band.fs < 1.5 * lengths[-1] / above.fs:
+    lengths = [_segment_length(bands[0], segment)]
+    for above, band in pairwise(bands):
+        length = _segment_length(band, segment)
+        if length / band.fs < 1.5 * lengths[-1] / above.fs:
             break
-        lengths.append(_segment_length(band))
+        lengths.append(length)
     parts = []
     for level, (band, nperseg) in enumerate(zip(bands, lengths, strict=False)):
         frequency, spacing = frequencies(nperseg, band.fs), band.fs / nperseg
@@ -79,58 +83,20 @@ def join_spectra(bands: list[Band]) -> Spectrum:
         kept = slice(*np.searchsorted(frequency, [low, band.high * (1 - 1e-9)]))
         signals = [signal for signal in band.signals if len(signal) >= nperseg]
         counts = np.array([count_segments(len(signal), nperseg, _OVERLAP) for signal in signals])
-        matrix = NOISE_FLOOR * 2 / bands[0].fs * np.eye(signals[0].shape[1])
+        size = signals[0].shape[1]
+        matrix = np.zeros((len(frequency[kept]), size, size), complex)
+        matrix[:, range(size), range(size)] = NOISE_FLOOR * 2 / bands[0].fs
         for signal, share in zip(signals, counts / counts.sum(), strict=True):
-            matrix = (
-                matrix + share * cross_spectral_matrix(signal, nperseg, _OVERLAP, band.fs)[kept]
-            )
-        averages = _HANN_EFFICIENCY * (1 - _OVERLAP) * counts.sum()
+            # A density is inversely proportional to the rate, so this weights it without a copy.
+            matrix += cross_spectral_matrix(signal, nperseg, _OVERLAP, band.fs / share)[kept]
+        averages = _HANN_EFFICIENCY * (1 - _OVERLAP) * counts.sum() * band.effective_share
         ones = np.ones(len(matrix))
-        parts.append((frequency[kept], matrix, spacing * ones, averages * ones))
+        parts.append(
+            (frequency[kept], matrix, spacing * ones, max(averages, _FEWEST_AVERAGES) * ones)
+        )
     return Spectrum(*(np.concatenate(field[::-1]) for field in zip(*parts, strict=True)))
 
 
-def _segment_length(band: Band) -> int:
-    longest = min(_SEGMENT, band.typical_length, max(band.n_rows // _MIN_AVERAGES, 16))
+def _segment_length(band: Band, segment: int) -> int:
+    longest = min(segment, band.typical_length, max(band.n_rows // _MIN_AVERAGES, 16))
     return 2 * prev_fast_len(longest // 2, real=True)
-
-
-def modal_filters(modes: Modes) -> np.ndarray:
-    """For each mode, weights that pass its shape and cancel those of the modes around it."""
-    shapes = modes.shapes / np.linalg.norm(modes.shapes, axis=0)
-    width = np.abs(modes.damping) * modes.frequency
-    filters = np.empty(shapes.shape, complex)
-    for m, frequency in enumerate(modes.frequency):
-        reach = 6 * width[m] + width + 0.01 * frequency
-        nearness = 1 / (1 + ((modes.frequency - frequency) / reach) ** 2)
-        others = (shapes * nearness) @ shapes.conj().T + 0.01 * np.eye(len(shapes))
-        weights = np.linalg.solve(others, shapes[:, m])
-        filters[:, m] = weights / np.vdot(weights, shapes[:, m]).real
-    return filters
-
-
-def is_peak(spectrum: Spectrum, weights: np.ndarray, frequency: float, width: float) -> bool:
-    """Whether the filtered spectrum falls away on both sides of a mode of this half-width."""
-    width = max(width, spectrum.resolution(frequency))
-
-    def log_power(near: float, far: float) -> tuple[float, float]:
-        lines = spectrum.lines(*sorted([frequency + near * width, frequency + far * width]))
-        return np.log(spectrum.through(weights, lines).mean()), 1 / spectrum.averages[lines].sum()
-
-    top, top_variance = log_power(-1, 1)
-
-    def falls(side: int) -> bool:
-        flanks = (log_power(side * near, side * 2 * near) for near in (2, 4, 8))
-        return any(
-            top - flank > _MIN_RISE + 2 * np.sqrt(top_variance + variance)
-            for flank, variance in flanks
-        )
-
-    return falls(-1) and falls(1)
-
-
-def peak_share(spectrum: Spectrum, weights: np.ndarray, frequency: float, width: float) -> float:
-    """A mode's share of the power of all channels, between its half-power points."""
-    lines = spectrum.lines(frequency - width, frequency + width)
-    total = np.einsum("fii->", spectrum.matrix[lines]).real
-    return float(spectrum.through(weights, lines).sum() / total)

@@ -4,17 +4,21 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from .._base import Interval
+from .._samples import Sample
 from .._spectra import check_band
 from ._bands import Band
-from ._base import ACCEPTED, ModalIdentifier
-from ._modes import Modes, join_modes, no_modes
+from ._base import ModalIdentifier
+from ._criteria import ACCEPTED, Candidates
+from ._modes import Modes, no_modes
 from ._spectrum import Spectrum
 from ._stabilisation import stabilise
 from ._subspace import realise
 
 _MARGIN = 1.08  # by which bands overlap, so that no mode falls between two
+_FEW_ROWS = 4096  # the bands below one this short may see too little, so it looks there as well
 
 
 class SSI(ModalIdentifier):
@@ -63,6 +67,7 @@ class SSI(ModalIdentifier):
     array([ 17.,  65.,  95., 115.])
     """
 
+    _segment = 1024
     _parameter_constraints = ModalIdentifier._parameter_constraints | {
         "min_stability": [Interval(Real, 0, 1, closed="both")]
     }
@@ -84,13 +89,12 @@ class SSI(ModalIdentifier):
         self.min_share = min_share
         self.min_stability = min_stability
 
-    def _propose(
-        self, bands: list[Band], spectrum: Spectrum, wanted: np.ndarray
-    ) -> tuple[Modes, np.ndarray]:
+    def _propose(self, bands: list[Band], spectrum: Spectrum, overview: Spectrum) -> Candidates:
         low, high = check_band(self.band, self.fs)
-        parts, reasons, points = [no_modes(spectrum.matrix.shape[1])], [], [np.empty((4, 0))]
+        parts, points = [no_modes(spectrum.matrix.shape[1])], [np.empty((4, 0))]
+        reasons: list[str] = []
         for band in bands:
-            first, last = band.low / _MARGIN, band.high * _MARGIN
+            first, last = band.low / _MARGIN * (band.n_rows > _FEW_ROWS), band.high * _MARGIN
             diagram = stabilise(realise(band), first, last) if first < high and last > low else None
             if diagram is None:
                 continue
@@ -100,12 +104,21 @@ class SSI(ModalIdentifier):
             parts.append(poles[centres])
             failures = [diagram.stability < self.min_stability, ~diagram.is_significant]
             reasons += np.select(failures, ["unstable", "noise"], ACCEPTED)[centres].tolist()
-        candidates, positions = join_modes(parts)
+        candidates, positions = Candidates.join(parts, reasons)
         order, frequency, damping, candidate = np.hstack(points)
         self.stabilisation_ = {
             "order": order.astype(int),
             "frequency": frequency,
             "damping": damping,
-            "candidate": np.argsort(positions)[candidate.astype(int)],
+            "candidate": positions[candidate.astype(int)],
         }
-        return candidates, np.array(reasons, object)[positions]
+        return candidates
+
+
+def identify(identifier: ModalIdentifier | None, fs: float, samples: list[Sample]) -> Modes:
+    """The modes of one state, by a copy of ``identifier`` or else by SSI."""
+    identifier = SSI(fs) if identifier is None else clone(identifier)
+    identifier._validate_params()
+    if identifier.fs != fs:
+        raise ValueError(f"The identifier has fs={identifier.fs:g}, which contradicts fs={fs:g}.")
+    return identifier._fit(samples).modes_

@@ -8,7 +8,7 @@ from ..metrics._mac import mac
 from ._modes import Modes, join_modes
 from ._subspace import Realisation
 
-_ORDERS_BELOW, _ORDERS_ABOVE = 6, 10
+_ORDERS_BELOW, _ORDERS_ABOVE = 6, 8
 _MIN_MAC = 0.9
 
 
@@ -26,18 +26,17 @@ class Diagram:
 def model_orders(significant: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
     """Even orders below the significant one, and from there up."""
     first = min((significant + 1) // 2, largest // 2)
-    last = min(first + max(_ORDERS_ABOVE - 1, first // 3), largest // 2)
     below = np.linspace(1, first, _ORDERS_BELOW, endpoint=False).astype(int)
-    above = np.linspace(first, last, _ORDERS_ABOVE).astype(int)
+    above = np.linspace(first, largest // 2, _ORDERS_ABOVE).astype(int)
     return 2 * np.setdiff1d(below, above), 2 * np.unique(above)
 
 
 def stabilise(model: Realisation, low: float, high: float) -> Diagram | None:
     """The clustered poles from ``low`` to ``high`` Hz, unless the band holds only noise."""
-    significant = model.significant_order()
+    significant = model.significant_order
     if significant < 2:
         return None
-    below, sufficient = model_orders(significant, len(model.correlations))
+    below, sufficient = model_orders(significant, len(model.transition))
     orders = np.append(below, sufficient)
     found = [model.modes(order) for order in orders]
     found = [modes[(modes.frequency >= low) & (modes.frequency <= high)] for modes in found]

@@ -6,19 +6,27 @@ later as the same with the state matrix in between (Van Overschee and De Moor, 1
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
 
+from .._spectra import outer_sums
 from ._bands import NOISE_FLOOR, Band
-from ._modes import Modes
+from ._modes import Modes, align_phase
 
-_MAX_STACK, _MAX_HORIZON, _MIN_HORIZON = 360, 160, 6
+_MIN_HORIZON, _MAX_HORIZON = 6, 160
+_MIN_STACK, _MAX_STACK = 40, 360  # rows times components
+_CHANCE = 0.25  # the horizon grows only until noise reaches this correlation
 _ROWS_PER_DIMENSION = 20
+_SPARE_STATES = 20  # beyond the significant ones, for the stabilisation diagram
+_SMALLEST_CORRELATION = 1e-6
 _BLOCK_VALUES = 2**19
+_PHASE_MARGIN = 2.0  # half of an error is imaginary, so this is two standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +34,10 @@ class Realisation:
     """State-space models of every order at once: that of order n has the first n states."""
 
     covariance: np.ndarray  # of the past, the future and one more row, stacked
-    n_windows: int  # behind that covariance
+    n_windows: float  # that it is worth
     fs: float
     axes: np.ndarray  # (n_components, n_outputs)
-    correlations: np.ndarray  # canonical, between past and future
+    significant_order: int  # the states after these could be chance
     from_past: np.ndarray  # (n_states, horizon * n_outputs)
     from_future: np.ndarray
     transition: np.ndarray  # A
@@ -39,10 +47,16 @@ class Realisation:
     def horizon(self) -> int:
         return self.from_past.shape[1] // self.axes.shape[1]
 
-    def significant_order(self) -> int:
-        """The number of canonical correlations above any that white noise reaches."""
-        chance = np.sqrt(self.horizon / self.n_windows) * (2 * np.sqrt(self.axes.shape[1]) + 2)
-        return int(np.count_nonzero(self.correlations > chance))
+    @cached_property
+    def readings(self) -> np.ndarray:
+        """``[k, state]``: its filter over ``horizon + 1`` rows, then that filter's covariance with
+        the whole stack. ``k`` is 0 from the past, 1 from the future, 2 from one step later."""
+        step = self.axes.shape[1]
+        filters = np.pad(
+            [self.from_past, self.from_future, self.from_future], [(0, 0), (0, 0), (0, step)]
+        )
+        filters[2] = np.roll(filters[2], step, axis=1)
+        return np.dstack([filters, filters @ self.covariance[: filters.shape[2]]])
 
     def poles(self, order: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Oscillating eigenvalues of A, with their right (columns) and left (rows) vectors."""
@@ -55,42 +69,53 @@ class Realisation:
         values, right, left = self.poles(order)
         pole = np.log(values) * self.fs
         omega = np.abs(pole)
+        errors = self.modal_errors(values, right, left)
         # The error of a pole is circular in the complex plane: half is frequency, half decay.
-        error = np.sqrt(self.eigenvalue_variance(values, right, left) / 2) * self.fs / abs(values)
+        error = np.sqrt(np.diag(errors) / 2) * self.fs / abs(values)
         shapes = self.axes @ self.observation[:, :order] @ right
+        gaps = np.abs(values - values[:, None]) + np.diag(np.full(len(values), np.inf))
+        shapes = drop_chance_phase(shapes, np.sum(abs(shapes) ** 2, axis=0) @ (errors / gaps**2))
         return Modes(
             omega / (2 * np.pi), -pole.real / omega, shapes, error / (2 * np.pi), error / omega
         )
 
-    def eigenvalue_variance(
-        self, values: np.ndarray, right: np.ndarray, left: np.ndarray
-    ) -> np.ndarray:
-        """E|δλ|², to first order in the covariances' sampling error.
+    def modal_errors(self, values: np.ndarray, right: np.ndarray, left: np.ndarray) -> np.ndarray:
+        """The variance of each entry of A in modal coordinates, whose diagonal holds the λ.
 
-        δλ is the mean over time of e·s. Here s is the mode's state as read from the past, and e
-        the error of predicting its state as read from the future, one step on. As e forgets
-        everything after one horizon, the variance of that mean is a finite sum of lags.
+        To first order, the error of entry (n, m) is the mean over time of e·s. Here s is the state
+        of mode m as read from the past, and e the error of predicting, one step on, that of mode n
+        as read from the future. As e forgets all after one horizon, a finite sum of lags gives it.
         """
-        step, stack = self.axes.shape[1], self.from_past.shape[1]
-        state = np.pad(right.T @ self.from_past[: len(right)], [(0, 0), (0, step)])
-        now = np.pad(left @ self.from_future[: len(right)], [(0, 0), (0, step)])
-        error = np.roll(now, step, axis=1) - values[:, None] * now
+        step = self.axes.shape[1]
+        length = (self.horizon + 1) * step
+        past, now, later = self.readings[:, : len(right)]
+        # Real and imaginary parts apart, so that the long matrices stay real.
+        state, now, later = (
+            weights.real @ reading + 1j * (weights.imag @ reading)
+            for weights, reading in [(right.T, past), (left, now), (left, later)]
+        )
+        error = later - values[:, None] * now
 
-        def autocovariance(filters: np.ndarray) -> np.ndarray:
-            rows = self.covariance[: stack + step]
-            against_all = filters.real @ rows + 1j * (filters.imag @ rows)
-            shifted = sliding_window_view(against_all, stack + step, axis=1)[:, ::step]
-            return (shifted @ filters.conj()[:, :, None])[:, :, 0]
+        def autocovariance(reading: np.ndarray) -> np.ndarray:
+            shifted = sliding_window_view(reading[:, length:], length, axis=1)[:, ::step]
+            return np.vecdot(reading[:, None, :length], shifted)
 
-        products = (autocovariance(error) * autocovariance(state)).real
-        return np.abs(2 * products.sum(axis=1) - products[:, 0]) / self.n_windows
+        both_sides = np.append(1, np.full(self.horizon, 2))
+        products = (autocovariance(error) * both_sides) @ autocovariance(state).T
+        return np.abs(products.real) / self.n_windows
+
+
+def drop_chance_phase(shapes: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Shrink each shape's imaginary part to what an error of this ``variance`` cannot explain."""
+    shapes = align_phase(shapes)
+    power, chance = np.sum(shapes.imag**2, axis=0), _PHASE_MARGIN * variance
+    kept = 1 - np.divide(chance, power, out=np.ones(len(power)), where=power > chance)
+    return shapes.real + 1j * kept * shapes.imag
 
 
 def realise(band: Band) -> Realisation:
     """Identify one band, with as long a horizon as its rows support."""
-    stack = min(_MAX_STACK, max(band.n_rows // _ROWS_PER_DIMENSION, _MIN_HORIZON))
-    n_outputs = min(band.signals[0].shape[1], stack // _MIN_HORIZON)
-    horizon = min(stack // n_outputs, _MAX_HORIZON, band.typical_length // 8)
+    n_outputs, horizon = choose_stack(band)
     window, stack = 2 * horizon + 1, horizon * n_outputs
     signals = [signal for signal in band.signals if len(signal) > window]
     n_windows = sum(len(signal) - window + 1 for signal in signals)
@@ -102,17 +127,25 @@ def realise(band: Band) -> Realisation:
     past, future = slice(stack), slice(stack, 2 * stack)
     next_future = slice(stack + n_outputs, None)
 
-    whiten_past = whitener(covariance[past, past])
-    whiten_future = whitener(covariance[future, future])
-    u, correlations, vt = np.linalg.svd(whiten_future @ covariance[future, past] @ whiten_past.T)
-    balance = 1 / np.sqrt(correlations + 1e-12)[:, None]
-    from_past, from_future = balance * vt @ whiten_past, balance * u.T @ whiten_future
+    whiten_past, whiten_future = whiteners(covariance[past, past], covariance[future, future])
+    projection = whiten_future @ covariance[future, past] @ whiten_past.T
+    squares, u = np.linalg.eigh(projection @ projection.T)  # its SVD, in half the time
+    correlations = np.sqrt(np.maximum(squares[::-1], _SMALLEST_CORRELATION**2))
+    n_windows *= band.effective_share
+    chance = chance_correlation(n_outputs, horizon, n_windows)
+    significant = int(np.count_nonzero(correlations > chance / np.hypot(1, chance)))
+
+    spare = max(_SPARE_STATES, significant // 3) if significant else 0
+    correlations = correlations[: significant + spare, None]
+    u = u[:, ::-1][:, : len(correlations)]
+    from_future = u.T @ whiten_future / correlations**0.5
+    from_past = u.T @ projection @ whiten_past / correlations**1.5
     return Realisation(
         covariance,
         n_windows,
         band.fs,
         axes,
-        correlations,
+        significant,
         from_past,
         from_future,
         transition=from_future @ covariance[next_future, past] @ from_past.T,
@@ -120,17 +153,29 @@ def realise(band: Band) -> Realisation:
     )
 
 
-def whitener(covariance: np.ndarray) -> np.ndarray:
-    """W with W (Σ + c I) Wᵀ = I.
+def choose_stack(band: Band) -> tuple[int, int]:
+    """How many components and rows to stack. More see finer detail, but raise chance's level."""
+    stack = min(_MAX_STACK, max(band.n_rows // _ROWS_PER_DIMENSION, _MIN_HORIZON))
+    n_outputs = min(band.signals[0].shape[1], stack // _MIN_HORIZON)
+    affordable = int((_CHANCE / chance_correlation(n_outputs, 1, band.n_rows)) ** 2)
+    needed = max(_MIN_HORIZON, _MIN_STACK // n_outputs)
+    return n_outputs, min(max(affordable, needed), stack // n_outputs, _MAX_HORIZON, band.typical_length // 8)
+
+
+def chance_correlation(n_outputs: int, horizon: int, n_windows: float) -> float:
+    """Just above white noise's largest canonical correlation ρ, as ρ / √(1 − ρ²)."""
+    return np.sqrt(horizon / n_windows) * (2 * np.sqrt(n_outputs) + 2)
+
+
+def whiteners(*covariances: np.ndarray) -> list[np.ndarray]:
+    """For each Σ, a W with W (Σ + c I) Wᵀ = I.
 
     Without c, the stop band of an anti-alias filter would be the most predictable thing in the
     record, and every channel's copy of that filter would come before the first mode.
     """
-    power = np.linalg.eigvalsh(covariance)
-    loading = NOISE_FLOOR + 1e-13 * power[-1] + abs(np.median(power)) / 2
-    identity = np.eye(len(power))
-    factor = cholesky(covariance + loading * identity, lower=True)
-    return solve_triangular(factor, identity, lower=True)
+    power = np.linalg.eigvalsh(np.mean(covariances, axis=0))
+    loading = (NOISE_FLOOR + 1e-13 * power[-1] + abs(np.median(power)) / 2) * np.eye(len(power))
+    return [dtrtri(cholesky(covariance + loading, lower=True), 1)[0] for covariance in covariances]
 
 
 def window_products(signal: Any, window: int) -> np.ndarray:
@@ -152,17 +197,27 @@ def window_products(signal: Any, window: int) -> np.ndarray:
 
 
 def _lagged_products(signal: Any, n_lags: int, n_terms: int) -> np.ndarray:
-    """``[k]`` is the sum of x[t + k] x[t]ᵀ over t < n_terms, by overlap-save."""
-    n_fft, n_channels = 2 ** int(np.ceil(np.log2(5 * n_lags))), signal.shape[1]
-    hop = n_fft - n_lags + 1
+    """``[k]`` is the sum of x[t + k] x[t]ᵀ over t < n_terms.
+
+    It is the autocorrelation of overlapping segments, less that of the rows which they share.
+    """
+    shared, n_channels = n_lags - 1, signal.shape[1]
+    n_fft = 2 ** int(np.ceil(np.log2(8 * n_lags)))
+    hop = n_fft - 2 * shared
     per_block = hop * max(1, _BLOCK_VALUES // (n_fft * n_channels))
-    total = np.zeros((n_fft // 2 + 1, n_channels, n_channels), complex)
+    whole, twice = 0, _cross_power(signal[n_terms:][None], 2 * n_lags)
     for first in range(0, n_terms, per_block):
         count = min(per_block, n_terms - first)
-        padded = np.zeros((-(-count // hop) * hop + n_lags - 1, n_channels))
-        padded[: count + n_lags - 1] = signal[first : first + count + n_lags - 1]
-        segments = sliding_window_view(padded, n_fft, axis=0)[::hop].transpose(2, 0, 1)
-        later = scipy.fft.rfft(segments, axis=0)
-        padded[count:] = 0
-        total += later.swapaxes(1, 2) @ scipy.fft.rfft(segments[:hop], n_fft, axis=0).conj()
-    return scipy.fft.irfft(total, axis=0)[:n_lags]
+        rows = np.zeros((-(-count // hop) * hop + shared, n_channels), signal.dtype)
+        rows[: count + shared] = signal[first : first + count + shared]
+        segments = sliding_window_view(rows, hop + shared, axis=0)[::hop].swapaxes(1, 2)
+        whole += _cross_power(segments, n_fft)
+        twice += _cross_power(segments[int(first == 0) :, :shared], 2 * n_lags)
+    return scipy.fft.irfft(whole, axis=0)[:n_lags] - scipy.fft.irfft(twice, axis=0)[:n_lags]
+
+
+def _cross_power(segments: np.ndarray, n_fft: int) -> Any:
+    """Sum of X Xᴴ over zero-padded ``(n_segments, n_times, n_channels)``, in double precision."""
+    padded = np.zeros((len(segments), n_fft, segments.shape[2]))
+    padded[:, : segments.shape[1]] = segments
+    return outer_sums(scipy.fft.rfft(padded, axis=1).swapaxes(0, 1))

@@ -1,0 +1,146 @@
+"""The tests that tell a mode of the structure from other poles and peaks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from ..metrics._mac import mac
+from ._modes import Modes, join_modes
+from ._spectrum import Spectrum
+
+ACCEPTED = ""
+PICK_TOLERANCE = 0.05
+_MIN_DECAY = 0.5  # time constants in the whole record; a steady tone has none
+_MAX_DAMPING_ERROR = 0.5  # relative
+_MAX_INEFFICIENCY = 4.0  # standard error over that of a mode measured without noise
+_MIN_RISE = 0.3  # of a peak's log power above its flanks, beyond chance
+_ECHO_POWER = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Possible modes, with shapes in terms of the principal components."""
+
+    modes: Modes
+    reasons: np.ndarray  # of str objects: the first test that each one failed
+    source: np.ndarray  # equal for those that one model has told apart
+
+    @classmethod
+    def join(cls, parts: list[Modes], reasons: list[str]) -> tuple["Candidates", np.ndarray]:
+        """Each part is one source. Also returns the new position of each mode of the parts."""
+        modes, order = join_modes(parts)
+        source = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        return cls(modes, np.array(reasons, object)[order], source[order]), np.argsort(order)
+
+    @property
+    def standing(self) -> np.ndarray:
+        return self.reasons == ACCEPTED
+
+    def reject(self, failed: np.ndarray, reason: str) -> None:
+        self.reasons[failed & self.standing] = reason
+
+    def pick(self, wanted: np.ndarray) -> np.ndarray:
+        """Accept one near each wanted frequency, rejected or not. Returns those left unmet."""
+        distance = np.abs(self.modes.frequency / wanted[:, None] - 1) / PICK_TOLERANCE
+        asked, picked = linear_sum_assignment(np.where(distance <= 1, distance + ~self.standing, 9))
+        near = distance[asked, picked] <= 1
+        self.reject(self.standing, "not asked for")
+        self.reasons[picked[near]] = ACCEPTED
+        return np.delete(wanted, asked[near])
+
+
+def half_widths(modes: Modes) -> np.ndarray:
+    """From each peak to its half-power points, in Hz."""
+    return np.abs(modes.damping) * modes.frequency
+
+
+def overlaps(modes: Modes) -> np.ndarray:
+    """Which two lie within a half-width of each other, or within their errors."""
+    width = half_widths(modes) + np.nan_to_num(modes.frequency_std)
+    return np.abs(modes.frequency - modes.frequency[:, None]) < (width + width[:, None]) / 2
+
+
+def is_steady(modes: Modes, duration: float) -> np.ndarray:
+    """Whether each rings on through the whole record, as a machine's tone does, or even grows."""
+    return 2 * np.pi * modes.frequency * modes.damping * duration < _MIN_DECAY
+
+
+def has_known_damping(modes: Modes, duration: float) -> np.ndarray:
+    return (modes.damping_std <= _MAX_DAMPING_ERROR * modes.damping) & ~is_steady(modes, duration)
+
+
+def is_uncertain(modes: Modes, duration: float) -> np.ndarray:
+    """Whether each is more vague than the shortness of the record explains."""
+    limit = np.sqrt(half_widths(modes) / (2 * np.pi * duration))  # Cramér-Rao, in Hz
+    return ~has_known_damping(modes, duration) & (modes.frequency_std > _MAX_INEFFICIENCY * limit)
+
+
+def is_repeat(candidates: Candidates, rank: np.ndarray) -> np.ndarray:
+    """Whether each adds no new shape to those of lower ``rank`` within its half-width."""
+    modes = candidates.modes
+    overlap = overlaps(modes)
+    shapes = modes.shapes / np.linalg.norm(modes.shapes, axis=0)
+    kept = np.zeros(len(modes), bool)
+    for m in np.argsort(rank, kind="stable"):
+        near = overlap[m] & kept
+        explained = np.linalg.norm(shapes[:, m].conj() @ np.linalg.qr(shapes[:, near])[0]) ** 2
+        told_apart = np.all(candidates.source[near] == candidates.source[m])
+        kept[m] = candidates.reasons[m] == ACCEPTED and explained < (0.98 if told_apart else 0.7)
+    return ~kept
+
+
+def modal_filters(modes: Modes) -> np.ndarray:
+    """One row for each mode: weights that pass its shape and cancel those of the modes near it."""
+    shapes = modes.shapes / np.linalg.norm(modes.shapes, axis=0)
+    width = half_widths(modes)
+    filters = np.empty(shapes.T.shape, complex)
+    for m, frequency in enumerate(modes.frequency):
+        reach = 6 * width[m] + width + 0.01 * frequency
+        nearness = 1 / (1 + ((modes.frequency - frequency) / reach) ** 2)
+        nearby = (shapes * nearness) @ shapes.conj().T + 0.01 * np.eye(len(shapes))
+        weights = np.linalg.solve(nearby, shapes[:, m])
+        filters[m] = weights / np.vdot(weights, shapes[:, m]).real
+    return filters
+
+
+def is_peak(spectrum: Spectrum, weights: np.ndarray, frequency: float, width: float) -> bool:
+    """Whether the filtered spectrum falls away on both sides of a mode of this half-width."""
+    width = max(width, spectrum.resolution(frequency))
+
+    def log_power(near: float, far: float) -> tuple[float, float]:
+        lines = spectrum.lines(*sorted([frequency + near, frequency + far]))
+        return np.log(spectrum.through(weights, lines)).mean(), 1 / spectrum.averages[lines].sum()
+
+    top, top_variance = log_power(-width, width)
+
+    def falls(side: int) -> bool:
+        for far in np.minimum(width * np.array([4, 8, 16]), frequency / 2):
+            flank, variance = log_power(side * far * 0.6, side * far)
+            if abs(top - flank) > _MIN_RISE + 2 * np.sqrt(top_variance + variance):
+                return top > flank
+        return False
+
+    return falls(-1) and falls(1)
+
+
+def peak_powers(spectrum: Spectrum, modes: Modes) -> tuple[np.ndarray, np.ndarray]:
+    """Each mode's density between its half-power points (0 if it makes no peak), and the total."""
+    own, total = np.zeros((2, len(modes)))
+    for m, peak in enumerate(
+        zip(modal_filters(modes), modes.frequency, half_widths(modes), strict=True)
+    ):
+        weights, frequency, width = peak
+        lines = spectrum.lines(frequency - width, frequency + width)
+        total[m] = np.einsum("fii->f", spectrum.matrix[lines]).real.mean()
+        if is_peak(spectrum, *peak):
+            own[m] = spectrum.through(weights, lines).mean()
+    return own, total
+
+
+def is_echo(modes: Modes, power: np.ndarray) -> np.ndarray:
+    """Whether each is a faint, sharp copy of another's shape, such as resampling leaves."""
+    faint = power[:, None] < _ECHO_POWER * power
+    sharp = modes.damping[:, None] < modes.damping / 3
+    copies = (faint & sharp & (mac(modes, modes) > 0.8)).any(axis=1)
+    return copies | (overlaps(modes) & copies & faint.any(axis=1)[:, None]).any(axis=1)

@@ -1,0 +1,145 @@
+"""Automatic frequency domain decomposition."""
+
+from typing import Any
+
+import numpy as np
+
+from ._bands import Band
+from ._base import ModalIdentifier
+from ._bell import Bell, fit_bell
+from ._criteria import ACCEPTED, Candidates, half_widths, is_repeat, modal_filters
+from ._modes import Modes, no_modes
+from ._peaks import Peak, modes_under, pick_peaks
+from ._spectrum import Spectrum
+
+_MIN_EVIDENCE = 30.0  # twice the log-likelihood ratio: one in 200,000 for four parameters
+_LINE = 0.1  # of the resolution: a peak no wider than this, and perhaps of no width, is a tone
+_REACH = 8.0  # half-widths on each side of a peak that its fit covers
+
+
+class FDD(ModalIdentifier):
+    """Modes from output-only recordings, by enhanced frequency domain decomposition.
+
+    Peaks of the cross-spectral matrix's first singular value are picked automatically, and each is
+    searched for a second mode. Singular vectors give the shapes. Each mode's own bell is then
+    filtered out by its shape, and fitted for frequency and damping.
+
+    Parameters
+    ----------
+    fs : float
+        Sampling rate, in Hz.
+    band : (float, float), default=None
+        Keep only the modes in this range, in Hz.
+    frequencies : list of float, default=None
+        Peaks picked by hand. Keep only the mode nearest to each, within 5%, even one that a
+        criterion rejects.
+    max_damping : float, default=0.2
+        Wider peaks are taken to belong to the excitation or to a filter.
+    min_share : float, default=0.01
+        A mode has at least this share of the power at its own frequency.
+
+    Attributes
+    ----------
+    modes_ : Modes
+        With standard errors, and shapes whose largest entry is 1.
+    rejected_ : DataFrame
+        The other candidates, and the ``reason`` for each.
+    candidates_ : Modes
+        All candidates. ``reasons_`` has a string for each, which is empty for a mode.
+    spectrum_frequencies_ : ndarray of shape (n_lines,)
+    singular_values_ : ndarray of shape (n_lines, n_components)
+        Of the cross-spectral matrix of the scaled channels, in 1/Hz, the largest first.
+
+    Examples
+    --------
+    >>> from shmkit.datasets import make_grandstand
+    >>> data = make_grandstand(n_joints=4, n_times=32768, states=[0], random_state=0)
+    >>> FDD(fs=1024).fit(data.recordings).modes_.frequency.round()
+    array([ 17.,  65.,  95., 115.])
+    """
+
+    _segment = 2048
+
+    def __init__(
+        self,
+        fs: float,
+        *,
+        band: Any = None,
+        frequencies: Any = None,
+        max_damping: float = 0.2,
+        min_share: float = 0.01,
+    ) -> None:
+        self.fs = fs
+        self.band = band
+        self.frequencies = frequencies
+        self.max_damping = max_damping
+        self.min_share = min_share
+
+    def _propose(self, bands: list[Band], spectrum: Spectrum, overview: Spectrum) -> Candidates:
+        peaks = pick_peaks(overview, self.singular_values_[:, 0])
+        for frequency in self._wanted_frequencies():
+            width = max(0.01 * frequency, spectrum.resolution(frequency))
+            if all(abs(peak.frequency - frequency) > width + peak.width for peak in peaks):
+                peaks.append(Peak(frequency, width))
+        centres = np.array([peak.frequency for peak in peaks])
+        parts = [modes_under(spectrum, peak, np.delete(centres, p)) for p, peak in enumerate(peaks)]
+        parts.append(no_modes(spectrum.matrix.shape[1]))
+        guesses = Candidates.join(parts, [ACCEPTED] * sum(map(len, parts)))[0]
+        # Two peaks may have found the same mode. The fuller account of a peak is the better one.
+        distinct = ~is_repeat(guesses, rank=-np.bincount(guesses.source)[guesses.source])
+        bells = fit_bells(spectrum, guesses.modes[distinct])
+
+        centre, width, centre_std, width_std, _ = np.reshape(bells, (-1, 5)).T
+        frequency, shapes = np.hypot(centre, width), guesses.modes.shapes[:, distinct]
+        modes = Modes(frequency, width / frequency, shapes, centre_std, width_std / frequency)
+        order = np.argsort(frequency, kind="stable")
+        reasons = np.array([_objection(spectrum, bells[m]) for m in order], object)
+        return Candidates(modes, reasons, guesses.source[distinct][order])
+
+
+def fit_bells(spectrum: Spectrum, guesses: Modes) -> list[Bell]:
+    """Filter each mode out by its shape, and fit its bell."""
+    filters = modal_filters(guesses)
+    leaks = np.abs(filters.conj() @ guesses.shapes) > 0.2 * np.linalg.norm(guesses.shapes, axis=0)
+    np.fill_diagonal(leaks, False)
+    return [
+        _fit_between(spectrum, filters[m], frequency, width, guesses.frequency[leaks[m]])
+        for m, (frequency, width) in enumerate(
+            zip(guesses.frequency, half_widths(guesses), strict=True)
+        )
+    ]
+
+
+def _objection(spectrum: Spectrum, bell: Bell) -> str:
+    if bell.evidence < _MIN_EVIDENCE:
+        return "noise"
+    is_line = bell.width < 3 * bell.width_std < _LINE * spectrum.resolution(bell.frequency)
+    return "no decay" if is_line else ACCEPTED
+
+
+def _fit_between(
+    spectrum: Spectrum, weights: np.ndarray, centre: float, width: float, others: np.ndarray
+) -> Bell:
+    """Fit around a peak, short of the ``others`` that the weights do not cancel."""
+    bell = Bell(centre, width, np.nan, np.nan, 0.0)
+    resolution = spectrum.resolution(centre)
+    room = [
+        np.min(np.abs(side - centre), initial=centre) / 2
+        for side in (others[others < centre], others[others > centre])
+    ]
+    for _ in range(3):
+        width = max(bell.width, resolution)
+        below, above = np.clip(room, max(2 * width, 4 * resolution), _REACH * width)
+        lines = spectrum.lines(centre - below, centre + above)
+        fitted = fit_bell(
+            spectrum.frequency[lines],
+            spectrum.spacing[lines],
+            spectrum.averages[lines],
+            spectrum.through(weights, lines),
+            bell.frequency,
+            bell.width,
+        )
+        bell = fitted or bell
+        if 0.6 < max(bell.width, resolution) / width < 1.4:
+            break
+    return bell
