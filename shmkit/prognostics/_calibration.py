@@ -59,12 +59,17 @@ def specimen_folds(lifetimes: Lifetimes, n_folds: int = 5) -> list[tuple[np.ndar
 
 
 def fit_calibration(
-    predictions: Sequence[RULDistribution], lifetimes: Lifetimes, *, min_stretch: float = 1.0
+    predictions: Sequence[RULDistribution],
+    lifetimes: Lifetimes,
+    *,
+    min_stretch: float = 1.0,
+    tails_only: bool = False,
 ) -> Calibration:
     """Find the stretches with which the left-out ``predictions`` have their nominal coverage.
 
     Every specimen counts the same, and a censored one as a lower bound. By default nothing is
     narrowed, since width that training did not need may be there for what training never saw.
+    ``tails_only`` leaves the middle, and so nearly the mean, where the model put it.
     """
     scores, weights, failed = [], [], []
     for rul, lifetime, has_failed in zip(predictions, *lifetimes, strict=True):
@@ -83,6 +88,8 @@ def fit_calibration(
         _censored_quantile(score, weight, is_exact, level)
         for score, level in zip(np.hstack(scores), levels, strict=True)
     ]
+    if tails_only:
+        stretch[1:-1] = 1.0
     return Calibration(tuple(np.clip(stretch, min_stretch, _MAX_STRETCH).tolist()))
 
 

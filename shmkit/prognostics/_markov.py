@@ -101,7 +101,7 @@ class MarkovRegressor(RULRegressor):
         self._fit_states(histories, lifetimes, best.n_states)
         self.row_weight_ *= best.damping
         if self.calibrate and best.predictions:
-            self.calibration_ = fit_calibration(best.predictions, lifetimes)
+            self.calibration_ = fit_calibration(best.predictions, lifetimes, tails_only=True)
         if self.n_states != "auto" and self.n_states_ < self.n_states:
             warnings.warn(
                 f"n_states={self.n_states} is more than the time grid resolves; "
@@ -120,7 +120,7 @@ class MarkovRegressor(RULRegressor):
         is_auto, folds = self.n_states == "auto", specimen_folds(lifetimes)
         if not folds or not (self.calibrate or is_auto):
             return _Trial(6 if is_auto else self.n_states, 1.0, [])
-        dampings = (1.0, 0.3, 0.05) if self.calibrate and self._adapts_to_specimen() else (1.0,)
+        dampings = (1.0, 0.25) if self.calibrate and self._adapts_to_specimen() else (1.0,)
         trials: list[_Trial] = []
         for n_states in progress(_AUTO_STATES if is_auto else [self.n_states], "CV", self.verbose):
             trials += self._cross_validate(histories, lifetimes, folds, n_states, dampings)

@@ -14,8 +14,9 @@ from ._shapes import FRACTIONS, N_LEARNED, tabulate
 
 _BEND_NODES = np.linspace(-3, 3, LANES)
 _CENSORED_NODES = 24
-# Correlations are shrunk as if this many more specimens had shown none.
+# Correlations and skewness are shrunk as if this many more specimens had shown none.
 _UNCORRELATED = 4.0
+_UNSKEWED = 15.0
 # The least scatter of (ln lifetime, bend, start, end).
 _MIN_SCATTER = np.array([0.02, 0.02, 1e-3, 1e-3])
 # White noise, drift and wander variances; correlation time; share of wide errors.
@@ -54,6 +55,7 @@ class Population:
     covariance: np.ndarray
     noise: np.ndarray
     learned: np.ndarray
+    skewness: float = 0.0  # of ln lifetime; only predictions use it
 
     @property
     def scatter(self) -> np.ndarray:
@@ -169,7 +171,9 @@ def _em_step(paths: Paths, population: Population) -> Population:
     variance[1] += (bend[1] - bend[0]) ** 2 / 100
     covariance *= n / (n + _UNCORRELATED)
     np.fill_diagonal(covariance, variance)
-    return replace(population, mean=mean, covariance=covariance)
+    third_moment = share @ (points[:, 0] - mean[0]) ** 3
+    skewness = float(third_moment / variance[0] ** 1.5 * n / (n + _UNSKEWED))
+    return replace(population, mean=mean, covariance=covariance, skewness=skewness)
 
 
 def _fit_noise(paths: Paths, population: Population) -> Population:

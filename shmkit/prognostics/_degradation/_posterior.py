@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_ndtr, logsumexp
 
 from ..._distribution import RULDistribution
 from ._filter import LANES, filter_paths
@@ -15,6 +15,7 @@ _CHANGES = (0.0, 0.15, 0.3, 0.6)
 _CHANGE_SHARES = (0.25, 0.3, 0.3, 0.15)
 _RATES = (0.4, 1.6, 2.5, 4.0)
 _RATE_SHARES = (0.05, 0.15, 0.4, 0.4)
+_OUTLIVING = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,7 @@ def make_hypotheses(population: Population, n_failed: int, rate_change: float) -
     for scenario in np.unique(np.c_[change, rate], axis=0):
         lanes = (change == scenario[0]) & (rate == scenario[1])
         log_weight[:, lanes] -= logsumexp(log_weight[:, lanes], axis=1, keepdims=True)
-    log_weight += np.log(share) + _log_life_density(
-        log_nominal - population.mean[0], population.scatter[0]
-    )
+    log_weight += np.log(share) + _log_life_density(log_nominal, population)
     log_cell = logsumexp(log_weight, axis=1)
     return Hypotheses(
         np.r_[0, np.exp(log_edges[1:])],
@@ -96,10 +95,17 @@ def _cell_edges(scatter: float) -> np.ndarray:
     return np.r_[-np.array(edges[:0:-1]), edges]
 
 
-def _log_life_density(offset: np.ndarray, scatter: float) -> np.ndarray:
-    """A Gaussian in ln L, with a wider one for the specimen that outlives all others."""
-    parts = ((0.99, scatter), (0.01, np.hypot(scatter, 0.5)))
-    return np.logaddexp(*(np.log(share / sd) - (offset / sd) ** 2 / 2 for share, sd in parts))
+def _log_life_density(log_life: np.ndarray, population: Population) -> np.ndarray:
+    """A skew normal in ln L, with a wide Gaussian for the specimen that outlives all others."""
+    offset, scatter = log_life - population.mean[0], population.scatter[0]
+    # The mean over the standard deviation of a skew normal at location 0 follows from its skewness.
+    shift = np.cbrt(2 * np.clip(population.skewness, -0.8, 0.8) / (4 - np.pi))
+    scale, wide = scatter * np.hypot(1, shift), np.hypot(scatter, 0.5)
+    slant = shift / np.sqrt(2 / np.pi * (1 + shift**2) - shift**2)
+    score = (offset + shift * scatter) / scale
+    usual = np.log(2 / scale) - score**2 / 2 + log_ndtr(slant * score)
+    rare = -np.log(wide) - (offset / wide) ** 2 / 2
+    return np.logaddexp(np.log(1 - _OUTLIVING) + usual, np.log(_OUTLIVING) + rare)
 
 
 def _scenarios(rate_change: float) -> np.ndarray:
