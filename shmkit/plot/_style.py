@@ -1,0 +1,69 @@
+"""The look that all plots share. Global matplotlib settings are never changed."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+
+# Okabe and Ito's palette, and a colour map, which readers with any colour vision tell apart.
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+PURPLE, SKY, BLACK, GREY = "#CC79A7", "#56B4E9", "#000000", "#8C8C8C"
+PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK)
+COLOUR_MAP = "viridis"
+
+# For every text that may hold a user's words, where "$" or "_" must not start a formula.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+_DASHES = ("-", "--", ":", "-.")
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 3.8)) -> Axes:
+    """The given axes, or those of a new figure of ``size`` inches."""
+    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+
+
+def line_style(position: int) -> dict[str, Any]:
+    """Colour and dashes of the line at ``position`` in a legend."""
+    turn, colour = divmod(position, len(PALETTE))
+    return {"color": PALETTE[colour], "linestyle": _DASHES[turn % len(_DASHES)]}
+
+
+def graded_colours(count: int) -> np.ndarray:
+    """Colours for things in an order, without the pale end of the colour map."""
+    return plt.get_cmap(COLOUR_MAP)(np.linspace(0, 0.9, count))
+
+
+def with_unit(quantity: Any, unit: str | None) -> str:
+    return f"{quantity} ({unit})" if unit else str(quantity)
+
+
+def label(ax: Axes, x: Any, y: Any) -> Axes:
+    """Name both axes, and drop the frame's top and right."""
+    ax.set_xlabel(str(x), **PLAIN)
+    ax.set_ylabel(str(y), **PLAIN)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def name_ticks(axis: Any, names: Iterable[Any], **text: Any) -> None:
+    """One tick at 0, 1, ... for each name."""
+    labels = [str(name) for name in names]
+    axis.set_ticks(range(len(labels)), labels, **PLAIN, **text)
+
+
+def legend(ax: Axes, handles: Sequence[Artist], *, outside: bool = False, **options: Any) -> None:
+    """A legend of the labels of ``handles``, which may start with an underscore."""
+    if outside:
+        options |= {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    labels = [str(handle.get_label()) for handle in handles]
+    box = ax.legend(handles, labels, frameon=False, fontsize="small", **options)
+    for text in (*box.get_texts(), box.get_title()):
+        text.set(**PLAIN)
+
+
+def colour_bar(ax: Axes, coloured: ScalarMappable, quantity: Any) -> None:
+    ax.figure.colorbar(coloured, ax=ax, pad=0.02).set_label(str(quantity), **PLAIN)
