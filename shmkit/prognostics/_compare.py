@@ -79,10 +79,7 @@ def compare_models(
     if not isinstance(models, Mapping):
         raise TypeError("models must be a dict of names and models, such as {'hsmm': model}.")
     X = object_array(split_samples(X))
-    if y is not None and len(y) != len(X):
-        raise ValueError(f"y has {len(y)} entries for {len(X)} specimens.")
-    default = LeaveOneOut() if len(X) <= 15 else KFold(5)
-    folds = list(check_cv(default if cv is None else cv).split(X, groups=groups))
+    folds = held_out_folds(X, y, cv, groups)
     models = {_BASELINE: _age_only(models), **models}
     held_out = Parallel(n_jobs)(
         delayed(_predict_fold)(model, X, y, train, test)
@@ -90,7 +87,7 @@ def compare_models(
         for train, test in folds
     )
     tested = np.concatenate([test for _, test in folds])
-    score = partial(_score, tested=tested, y=_take(y, tested))
+    score = partial(_score, tested=tested, y=take_lifetimes(y, tested))
     scores = pd.concat(
         {
             name: score(np.concatenate(held_out[i * len(folds) : (i + 1) * len(folds)]))
@@ -106,6 +103,14 @@ def compare_models(
     return table
 
 
+def held_out_folds(X: np.ndarray, y: Any, cv: Any, groups: Any) -> list[tuple[Any, Any]]:
+    """``(train, test)`` positions for the ``cv`` that ``compare_models`` describes."""
+    if y is not None and len(y) != len(X):
+        raise ValueError(f"y has {len(y)} entries for {len(X)} specimens.")
+    default = LeaveOneOut() if len(X) <= 15 else KFold(5)
+    return list(check_cv(default if cv is None else cv).split(X, groups=groups))
+
+
 def _age_only(models: Mapping[str, Any]) -> Any:
     """The baseline. Where the models start from hits, it predicts at their windows' ends too."""
     for model in models.values():
@@ -115,12 +120,12 @@ def _age_only(models: Mapping[str, Any]) -> Any:
     return LifetimeRegressor()
 
 
-def _take(y: Any, specimens: np.ndarray) -> Any:
+def take_lifetimes(y: Any, specimens: np.ndarray) -> Any:
     return None if y is None else _safe_indexing(y, specimens)
 
 
 def _predict_fold(model: Any, X: np.ndarray, y: Any, train: Any, test: Any) -> np.ndarray:
-    return predict_distribution(clone(model).fit(X[train], _take(y, train)), X[test])
+    return predict_distribution(clone(model).fit(X[train], take_lifetimes(y, train)), X[test])
 
 
 def _score(predictions: np.ndarray, tested: np.ndarray, y: Any) -> pd.DataFrame:
