@@ -1,0 +1,13 @@
+from ._indicators import histories as histories
+from ._indicators import indicator_scores as indicator_scores
+from ._rul import calibration as calibration
+from ._rul import qq as qq
+from ._rul import reliability as reliability
+from ._rul import rul as rul
+from ._search import sensitivity as sensitivity
+from ._states import damage_states as damage_states
+from ._states import sojourns as sojourns
+from ._training import lambdas as lambdas
+from ._training import losses as losses
+from ._translation import all_states as all_states
+from ._translation import spectra as spectra

@@ -5,9 +5,9 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's palette, and a colour map, which readers with any colour vision tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -49,13 +49,20 @@ def label(ax: Axes, x: Any, y: Any) -> Axes:
     return ax
 
 
+def time_axis(axis: Any, quantity: str, unit: str | None) -> str:
+    """Give few ticks, so that counts of cycles do not run together. Returns the axis's name."""
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter("{x:,.10g}")
+    return with_unit(quantity, unit)
+
+
 def name_ticks(axis: Any, names: Iterable[Any], **text: Any) -> None:
     """One tick at 0, 1, ... for each name."""
     labels = [str(name) for name in names]
     axis.set_ticks(range(len(labels)), labels, **PLAIN, **text)
 
 
-def legend(ax: Axes, handles: Sequence[Artist], *, outside: bool = False, **options: Any) -> None:
+def legend(ax: Axes, handles: Sequence[Any], *, outside: bool = False, **options: Any) -> None:
     """A legend of the labels of ``handles``, which may start with an underscore."""
     if outside:
         options |= {"loc": "upper left", "bbox_to_anchor": (1, 1)}

@@ -1,0 +1,122 @@
+"""Plots of translated recordings."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._samples import as_sample, as_samples, require_rows
+from .._spectra import check_band, frequencies, power_spectra
+from ..translation._all_states import translate_all
+from . import _style
+from ._columns import channel_name, channel_unit, find_channel
+
+_ROLES: dict[str, dict[str, Any]] = {
+    "Real target": {"color": _style.BLACK, "lw": 1.8},
+    "Synthetic": {"color": _style.ORANGE, "lw": 1.1, "zorder": 3},
+    "Source": {"color": _style.SKY, "lw": 1.1, "ls": "--", "zorder": 1},
+}
+
+
+def spectra(
+    real: Any,
+    synthetic: Any,
+    source: Any = None,
+    *,
+    fs: float,
+    sensor: Any = 0,
+    band: tuple[float, float] | None = None,
+    nperseg: int = 512,
+    unit: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one sensor's Welch spectrum in a real recording, a synthetic one and its source.
+
+    Parameters
+    ----------
+    real, synthetic, source : array or DataFrame of shape (n_times, n_sensors)
+    fs : float
+        Sampling rate in Hz.
+    sensor : name or position, default=0
+    band : (float, float), optional
+        Lowest and highest frequency to show.
+    nperseg : int, default=512
+        Rows in a Hann segment.
+    unit : str, optional
+        Of the signal; by default the one that its file gave.
+    ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> real, synthetic = np.random.default_rng(0).normal(size=(2, 4096))
+    >>> spectra(real, synthetic, fs=100, unit="g").get_ylabel()
+    'Spectral density, sensor 0 (g²/Hz)'
+    """
+    given = [real, synthetic] if source is None else [real, synthetic, source]
+    recordings = as_samples(given, "recording", fs=fs)
+    require_rows(recordings, nperseg, "one segment, nperseg")
+    channel, (lowest, highest) = find_channel(recordings[0], sensor), check_band(band, fs)
+    frequency = frequencies(nperseg, fs)
+    # Each segment's mean is removed, so the line at 0 Hz says nothing.
+    shown = (frequency > 0) & (frequency >= lowest) & (frequency <= highest)
+    ax, handles = _style.axes(ax), []
+    for recording, (role, style) in zip(recordings, _ROLES.items(), strict=False):
+        density = power_spectra(recording.values[:, [channel]], nperseg, 0.5, fs)
+        handles += ax.semilogy(frequency[shown], density[shown], label=role, **style)
+    ax.set_xlim(lowest, min(highest, fs / 2))
+    _style.legend(ax, handles, loc="best")
+    unit = unit or channel_unit(recordings[0], channel) or "unit"
+    name = channel_name(recordings[0], channel, f"sensor {channel}")
+    squared = f"{unit}²" if unit.isalpha() else f"({unit})²"
+    return _style.label(ax, "Frequency (Hz)", f"Spectral density, {name} ({squared}/Hz)")
+
+
+def all_states(
+    model: Any,
+    x: Any,
+    *,
+    fs: float,
+    sensor: Any = 0,
+    rows: slice = slice(256),
+    source: Any = None,
+    unit: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one window translated to every state, each trace over the input in grey.
+
+    Parameters
+    ----------
+    model : fitted translator, or a Pipeline or search that ends in one
+    x : one recording, or one window of it
+    fs : float
+        Sampling rate in Hz.
+    sensor : name or position, default=0
+    rows : slice, default=slice(256)
+        The window to show. The whole of ``x`` is translated.
+    source : label, optional
+        The state of ``x``; by default the likeliest.
+    unit : str, optional
+        Of the signal; by default the one that its file gave.
+    ax : matplotlib Axes, optional
+    """
+    recording = as_sample(x, kind="recording", fs=fs)
+    channel = find_channel(recording, sensor)
+    given, time = recording.values[rows, channel], np.arange(len(recording))[rows] / fs
+    traces = {
+        state: as_sample(translated[0]).values[rows, channel].copy()
+        for state, translated in translate_all(model, [x], source=source).items()
+    }
+    offset = given.mean()
+    spacing = float(f"{2.2 * np.abs(np.subtract([given, *traces.values()], offset)).max():.2g}")
+    ax = _style.axes(ax, (6.4, 1.3 + 0.35 * len(traces)))
+    for place, trace in enumerate(traces.values()):
+        # The axis runs downward, so that the states read from the top.
+        heights = place - (np.stack([given, trace]) - offset) / (spacing or 1)
+        handles = ax.plot(time, heights[0], color=_style.GREY, lw=0.6, label="Input")
+        handles += ax.plot(time, heights[1], color=_style.BLUE, lw=0.9, label="Translated")
+    _style.name_ticks(ax.yaxis, traces)
+    ax.set(xlim=(time[0], time[-1]), ylim=(len(traces) - 0.4, -0.6))
+    _style.legend(ax, handles, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    unit = unit or channel_unit(recording, channel) or "units"
+    return _style.label(ax, "Time (s)", f"State ({spacing:g} {unit} apart)")
