@@ -1,0 +1,43 @@
+"""
+Can I trust the intervals?
+==========================
+
+*Which model suits my specimens, is it better than knowing only their age, and does it pay to
+replace parts by it?*
+"""
+
+# %%
+# The two feature steps learn only scales here, so they are fitted once to save time. Put them in
+# each model's pipeline to cross-validate them too.
+import matplotlib.pyplot as plt
+from sklearn.pipeline import make_pipeline
+
+import shmkit
+from shmkit import plot
+from shmkit.datasets import make_fatigue_campaign
+
+coupons = make_fatigue_campaign(32, 0, hits_per_life=5000, random_state=0).unimpacted  # simulated
+features = make_pipeline(shmkit.AEStatFeatures(window=1000), shmkit.PCAResidualQ(healthy=15_000))
+train = features.fit_transform(coupons[:16])
+test = features.transform(coupons[16:])
+
+# %%
+# Every specimen is scored by a model that never saw it. Lower CRPS is better, and coverage should
+# be near 0.95.
+models = {"AHSMM": shmkit.AHSMMRegressor(), "path": shmkit.DegradationPathRegressor()}
+scores = shmkit.compare_models(models, train, cv=4)
+print(scores.round(2))
+
+# %%
+# Replay the decisions of the best model, if a failure costs as much as ten replacements.
+best = scores["crps"].drop("age only").idxmin()
+print(shmkit.backtest_replacement(models[best], train, cost_ratio=10, cv=4).round(2))
+
+# %%
+# Last, look at coupons that took no part in that choice.
+models["age only"] = shmkit.LifetimeRegressor()
+predictions = {name: model.fit(train).predict_distribution(test) for name, model in models.items()}
+_, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
+plot.qq(predictions, unit="cycles", ax=left)
+plot.calibration(predictions, ax=right)
+plt.show()
