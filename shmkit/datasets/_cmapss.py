@@ -1,8 +1,5 @@
 """NASA's C-MAPSS turbofan simulations."""
 
-import gzip
-import os
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from .._samples import object_array
+from ..io._files import ContentError, FilePath, existing_file, reading
+from ..io._table._delimited import read_numbers
+from ..io._table._layout import TextOptions
 
 _COLUMNS = [f"setting_{k}" for k in range(1, 4)] + [f"sensor_{k}" for k in range(1, 22)]
 
@@ -23,7 +23,7 @@ class CMAPSS(NamedTuple):
     y_test: np.ndarray
 
 
-def load_cmapss(folder: str | os.PathLike[str], subset: str = "FD001") -> CMAPSS:
+def load_cmapss(folder: FilePath, subset: str = "FD001") -> CMAPSS:
     """Read one subset of NASA's simulated turbofans (Saxena, Goebel, Simon and Eklund, 2008).
 
     Parameters
@@ -55,8 +55,8 @@ def load_cmapss(folder: str | os.PathLike[str], subset: str = "FD001") -> CMAPSS
 
 
 def _find(folder: Path, name: str) -> Path:
-    for path in (folder / name, folder / f"{name}.gz"):
-        if path.is_file():
+    for path in sorted(folder.expanduser().iterdir()):
+        if path.name.lower() in (name.lower(), f"{name.lower()}.gz"):
             return path
     raise FileNotFoundError(f"{folder} holds neither {name} nor {name}.gz.")
 
@@ -71,10 +71,10 @@ def _read_engines(path: Path) -> np.ndarray:
 
 
 def _read_numbers(path: Path, width: int) -> np.ndarray:
-    try:
-        table = pd.read_csv(path, sep=r"\s+", header=None, dtype=float).to_numpy()
-    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole C-MAPSS file: {error}") from error
-    if table.shape[1] != width or not np.isfinite(table).all():
-        raise ValueError(f"{path} is not a whole C-MAPSS file: each row needs {width} numbers.")
+    with reading(existing_file(path)):
+        table = np.column_stack(read_numbers(path, TextOptions(), np.float64))
+        if table.shape[1] != width:
+            raise ContentError(f"it has {table.shape[1]} columns where C-MAPSS has {width}.")
+        for row in np.flatnonzero(~np.isfinite(table).all(axis=1))[:1]:
+            raise ContentError(f"row {row + 1} of its data lacks a number.")
     return table

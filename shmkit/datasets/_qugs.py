@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from .._base import map_parallel
-from ..io._delimited import read_numbers
 from ..io._files import ContentError, FilePath, existing_file, plain_name, reading
-from ..io._layout import TextOptions
+from ..io._table._delimited import read_numbers
+from ..io._table._layout import TextOptions
 
 _FILE_NAME = re.compile(r"zzz([AB])(?:U|D(\d+))\.txt", re.IGNORECASE)
 _N_JOINTS = 30
@@ -22,7 +22,7 @@ def load_qugs(
     dataset: str | None = None,
     *,
     states: Sequence[int] | None = None,
-    n_jobs: int | None = None,
+    n_jobs: int | None = -1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Read the QUGS accelerations of Avci et al., sampled at 1024 Hz on 30 joints.
 
@@ -38,8 +38,8 @@ def load_qugs(
         By default A, or B if the folder has only that.
     states : list of int, optional
         Which to read. By default all that the folder has.
-    n_jobs : int, optional
-        Files to read at once.
+    n_jobs : int, default=-1
+        Files to read at once; by default one for each core.
 
     Returns
     -------

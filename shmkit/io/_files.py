@@ -30,8 +30,7 @@ def reading(source: FilePath) -> Iterator[None]:
     except UnicodeError as error:
         raise ValueError(
             f"{source}: this is not text in the expected encoding ({error}). If it is text, name "
-            'its encoding, such as encoding="cp1252" for Windows or "utf-16" for Excel\'s '
-            '"Unicode text".'
+            'its encoding, such as encoding="cp1252" for Windows.'
         ) from None
     except (ImportError, MemoryError, PermissionError):
         raise

@@ -11,13 +11,19 @@ import pandas as pd
 
 from .._lifetimes import Lifetimes
 from .._samples import object_array
-from ._column import Column, as_list, find_column, frame_columns
 from ._files import ContentError, FilePath, existing_file, format_suffix, plain_name, reading
-from ._layout import TextOptions
-from ._moments import complete_numbers, find_time, holds_durations, join_date, moments_to_seconds
-from ._names import name_key, natural_order, tidy, unit_key
 from ._outcomes import read_outcomes
-from ._table import EXCEL, PARQUET, TEXT, read_table
+from ._table._column import Column, as_list, find_column, frame_columns
+from ._table._layout import TextOptions
+from ._table._moments import (
+    complete_numbers,
+    find_time,
+    holds_durations,
+    join_date,
+    moments_to_seconds,
+)
+from ._table._names import name_key, natural_order, tidy, unit_key
+from ._table._read import EXCEL, PARQUET, TEXT, read_table
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ def read_histories(
     *,
     columns: Sequence[Any] | None = None,
     key: str | int | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     skip_rows: int = 0,
@@ -217,6 +223,6 @@ def _refuse_repeats(
         earlier, row = order[repeat : repeat + 2]
         raise clock.fault(
             row,
-            f"a repeated time: specimen {names[codes[row]]!r} has it on {clock.origin.place} "
-            f"{clock.origin.lines[earlier]} too. Remove or average the duplicate rows.",
+            f"a repeated time: specimen {names[codes[row]]!r} has it on "
+            f"{clock.origin.locate(earlier)} too. Remove or average the duplicate rows.",
         )

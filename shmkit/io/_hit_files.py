@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from ._column import Column, frame_columns
-from ._delimited import parse_lines
 from ._files import ContentError, require
-from ._layout import SPACES, TextOptions
+from ._table._column import Column, frame_columns
+from ._table._delimited import parse_lines
+from ._table._layout import SPACES, TextOptions
 
 _VALLEN_HIT = 2
 _VALLEN_FIELDS = {

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ._column import Column, find_column
-from ._delimited import read_lines
 from ._files import ContentError, FilePath, existing_file, format_suffix, reading
 from ._hit_files import is_aewin, read_aewin, read_mistras, read_vallen
-from ._layout import HEAD_LINES, TextOptions
-from ._moments import complete_numbers, find_time, join_date, to_seconds
-from ._names import SECONDS, VOLTS, make_unique, quantity
-from ._table import EXCEL, PARQUET, read_table
+from ._table._column import Column, find_column
+from ._table._delimited import read_lines
+from ._table._layout import HEAD_LINES, TextOptions
+from ._table._moments import complete_numbers, find_time, join_date, to_seconds
+from ._table._names import SECONDS, VOLTS, make_unique, quantity
+from ._table._read import EXCEL, PARQUET, read_table
 
 # Our names in the order of the result, with what instruments and people call them.
 _ALIASES = {
@@ -49,7 +49,7 @@ def read_hits(
     time: str | int | None = None,
     units: Mapping[str, str] | None = None,
     key: str | int | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     skip_rows: int = 0,

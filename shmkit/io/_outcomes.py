@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._column import Column, find_column
-from ._names import name_key
+from ._table._column import Column, find_column
+from ._table._names import name_key
 
 _FAILURE_NAMES = ("failed", "failure", "event")
 _CENSORING_NAMES = ("censored", "iscensored", "suspended", "runout")  # where 1 means no failure

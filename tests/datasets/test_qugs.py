@@ -22,8 +22,8 @@ def joints(tmp_path):
 @pytest.mark.parametrize("as_large", [False, True])
 def test_reads_the_documented_layout(tmp_path, joints, monkeypatch, as_large):
     if as_large:
-        monkeypatch.setattr("shmkit.io._delimited._LARGE_FILE", 0)
-        monkeypatch.delattr("shmkit.io._delimited.parse_lines")
+        monkeypatch.setattr("shmkit.io._table._delimited._LARGE_FILE", 0)
+        monkeypatch.delattr("shmkit.io._table._delimited.parse_lines")
     X, y = load_qugs(tmp_path, n_jobs=2)
     np.testing.assert_array_equal(X, joints[0], strict=True)
     assert y.tolist() == [0, 2, 10]

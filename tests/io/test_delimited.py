@@ -97,6 +97,7 @@ def test_small_tables_without_time(tmp_path, text, expected):
     [
         ("", "empty"),
         (HEADER, "no rows of numbers"),
+        ("version one\nsize 12345\n", "fewer than two rows"),
         (CLEAN + "0.2,0.1", "line 42 .*truncated"),
         (CLEAN + "0.2,0.1,", "line 42 .*truncated"),
         (CLEAN + "0.2,0.1\n0.205,1,2\n", "line 42 has 2 fields"),
@@ -129,13 +130,19 @@ def test_a_bad_column_does_not_matter_unless_it_is_chosen(tmp_path):
     assert read(tmp_path, CLEAN + "0.2,OVER,1\n", channels=["Load"]).shape == (41, 1)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_must_be_named(tmp_path, encoding):
-    file = tmp_path / "deck.txt"
-    file.write_text(CLEAN.replace("[g]", "[m/s²]"), encoding)
+def test_unicode_is_recognised_and_a_code_page_must_be_named(tmp_path):
+    file, text = tmp_path / "deck.txt", CLEAN.replace("[g]", "[m/s²]")
+    file.write_text(text, "utf-16")
+    assert read_recording(file).attrs["units"]["Deck"] == "m/s²"
+    file.write_text(text, "cp1252")
     with pytest.raises(ValueError, match=r"deck\.txt.*encoding="):
         read_recording(file)
-    assert read_recording(file, encoding=encoding).attrs["units"]["Deck"] == "m/s²"
+    assert read_recording(file, encoding="cp1252").attrs["units"]["Deck"] == "m/s²"
+
+
+def test_sensors_named_like_units_under_a_title(tmp_path):
+    recording = read(tmp_path, "Rig 4,north span\nS1,S2\n0.5,1.5\n0.25,-1.5\n", 10)
+    assert (list(recording), recording.attrs["units"]) == (["S1", "S2"], {})
 
 
 def test_compressed_text(tmp_path):
@@ -149,15 +156,15 @@ def test_compressed_text(tmp_path):
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_the_parser_for_large_files_changes_no_result(tmp_path, monkeypatch, spelling):
-    monkeypatch.setattr("shmkit.io._delimited._LARGE_FILE", 0)
-    monkeypatch.setattr("shmkit.io._plain_numbers._CHUNK_BYTES", 100)
+    monkeypatch.setattr("shmkit.io._table._delimited._LARGE_FILE", 0)
+    monkeypatch.setattr("shmkit.io._table._plain_numbers._CHUNK_BYTES", 100)
     np.testing.assert_array_equal(read(tmp_path, SPELLINGS[spelling]), VALUES)
 
 
 @pytest.mark.parametrize("form", ["{!r}", "{:.18e}", "{:+.6E}", "{:.3g}"])
 def test_the_parser_for_large_files_rounds_as_python_does(tmp_path, form):
-    from shmkit.io._layout import Layout
-    from shmkit.io._plain_numbers import read_plain_numbers
+    from shmkit.io._table._layout import Layout
+    from shmkit.io._table._plain_numbers import read_plain_numbers
 
     rng = np.random.default_rng(0)
     numbers = rng.normal(size=20_000) * 10.0 ** rng.integers(-30, 30, 20_000)

@@ -127,8 +127,8 @@ def test_other_types_must_be_named(file):
     "name",
     [
         "os.mkdir",
-        "shmkit.io._persistence.os",  # a module that we import
-        "shmkit.io._persistence.save",  # our own function
+        "shmkit.io._saving._archive.os",  # a module that we import
+        "shmkit.io._saving._archive.save",  # our own function
         "shmkit._samples.replace",  # a function that we import
         "shmkit._base.Parallel",  # a class that we import
         "shmkit._base.BaseEstimator",

@@ -183,17 +183,34 @@ def test_lvm_segments_join_only_without_a_break(tmp_path):
 
 def test_bare_arrays(tmp_path):
     file = tmp_path / "run.npy"
-    for array in (VALUES, VALUES.T, np.column_stack([TIME, VALUES])):
+    for array in (VALUES, VALUES.T):
         np.save(file, array)
         np.testing.assert_array_equal(read_recording(file, FS), VALUES)
         with pytest.raises(ValueError, match="Pass fs="):
             read_recording(file)
-    assert read_recording(file, time=0).attrs["fs"] == FS
+    np.save(file, np.column_stack([TIME, VALUES]))
+    for options in ({}, {"fs": FS}, {"time": 0}):
+        np.testing.assert_array_equal(read_recording(file, **options).reset_index(), np.load(file))
+    with pytest.raises(ValueError, match="contradicts fs=100"):
+        read_recording(file, 100)
+    np.save(file, np.delete(np.load(file), 50, axis=0))
+    with pytest.raises(ValueError, match="time=0"):
+        read_recording(file, FS)
     np.save(file, VALUES[:, 0].astype(np.float32))
     assert read_recording(file, FS).to_numpy().dtype == np.float32
     np.save(file, np.array([{}], object))
     with pytest.raises(ValueError, match="pickle"):
         read_recording(file, FS)
+
+
+def test_a_stated_rate_has_a_unit_and_must_agree_with_the_time(tmp_path):
+    file = tmp_path / "run.mat"
+    for setting in ({"fs_kHz": 0.2}, {"dt_ms": 5}, {"SamplingRate": 200}):
+        savemat(file, {"acc": VALUES, **setting})
+        assert read_recording(file).attrs["fs"] == 200
+    savemat(file, {"acc": VALUES, "t": TIME, "fs": 200})
+    with pytest.raises(ValueError, match="rate of 200 Hz, but its time runs at 1024 Hz"):
+        read_recording(file)
 
 
 def test_one_of_several_variables_must_be_chosen(tmp_path):

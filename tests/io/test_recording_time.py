@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from shmkit.io import read_recording
-from shmkit.io._rate import even_rate, rate_of_step
+from shmkit.io._recording._rate import even_rate, rate_of_step
 
 
 def read(tmp_path, time, *args, name="time", **options):
@@ -95,6 +95,30 @@ def test_fs_is_needed_without_time_and_must_agree_with_it(tmp_path):
     with pytest.raises(ValueError, match="100 Hz, which contradicts fs=200"):
         read(tmp_path, np.arange(50) / 100, 200)
     assert read(tmp_path, np.arange(50) * 5, time_unit="ms").attrs["fs"] == 200
+
+
+@pytest.mark.parametrize(
+    "title", ["Sample rate: 200 Hz", "# fs = 0.2 kHz", "Sampling rate [Hz];200,0;", '"dt",5e-3']
+)
+def test_a_rate_above_the_table(tmp_path, title):
+    file = tmp_path / "r.csv"
+    file.write_text(f"{title}\n\na\tb\tc\n" + "0.5\t1.5\t1\n-0.5\t2.5\t2\n" * 9)
+    assert read_recording(file).attrs["fs"] == 200
+    with pytest.raises(ValueError, match="contradicts fs=100"):
+        read_recording(file, 100)
+
+
+def test_a_time_under_an_unknown_name_or_unit_is_never_passed_over(tmp_path):
+    time = np.arange(50) / 100
+    assert read(tmp_path, time, name="Clock [s]").attrs["fs"] == 100
+    assert list(read(tmp_path, time, 100, name="Clock")) == ["acc"]
+    for name, gapped in [("Clock", np.delete(time, 20)), ("sample", np.delete(range(50), 20))]:
+        with pytest.raises(ValueError, match=f"'{name}', rises .*time=0"):
+            read(tmp_path, gapped, 100, name=name)
+    assert list(read(tmp_path, time**2, 100, name="Creep", channels=["creep"])) == ["Creep"]
+    with pytest.raises(ValueError, match=r"'ticks', which is not a known unit of time"):
+        read(tmp_path, time, name="Time [ticks]")
+    assert read(tmp_path, time, name="Time [ticks]", time_unit="ms").attrs["fs"] == 100_000
 
 
 def test_uneven_steps_are_refused_kept_or_resampled(tmp_path):

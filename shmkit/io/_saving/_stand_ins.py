@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .._samples import object_array
+from ..._samples import object_array
 
 
 class StandIn:

@@ -1,7 +1,11 @@
-"""The sampling rate behind time stamps that were rounded when they were written."""
+"""The sampling rate behind a setting, or behind time stamps that were rounded when written."""
 
 import numpy as np
 
+from .._table._names import HERTZ, SECONDS, quantity
+
+_RATE_NAMES = ("fs", "sr", "rate", "samplerate", "samplingrate", "samplingfrequency", "fsamp")
+_STEP_NAMES = ("dt", "ts", "timestep", "deltat", "sampleinterval", "samplinginterval")
 _JITTER = 0.05  # of a step: so little is taken for even
 # Acquisition hardware divides a clock, so its rates have small prime factors.
 _USUAL_RATES = np.unique(
@@ -9,8 +13,20 @@ _USUAL_RATES = np.unique(
 ).astype(float)
 
 
-def rate_of_step(step: float) -> float:
+def stated_rate(name: str, unit: str, value: float) -> float | None:
+    """The rate in Hz, if a setting such as ``"Sample rate"`` or ``"dt_ms"`` states it."""
+    key, unit = quantity(name, unit)
+    if key in _RATE_NAMES and unit in ("", *HERTZ) and 0 < value < np.inf:
+        return value * HERTZ.get(unit, 1.0)
+    if key in _STEP_NAMES and unit in ("", *SECONDS):
+        return rate_of_step(value * SECONDS.get(unit, 1.0))
+    return None
+
+
+def rate_of_step(step: float) -> float | None:
     """The rate of a header's time step: 0.000977 s stands for 1024 Hz, not 1023.5."""
+    if not 0 < step < np.inf:
+        return None
     written = f"{step:.11e}".split("e")[0].rstrip("0")
     usual = _nearest_usual(1 / step)
     rounds_to_step = float(f"{1 / usual:.{len(written) - 2}e}") == float(f"{step:.11e}")

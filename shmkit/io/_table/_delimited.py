@@ -1,6 +1,7 @@
 """The one place that reads delimited text."""
 
 import io
+import json
 import re
 from collections.abc import Sequence
 from itertools import islice, pairwise
@@ -10,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._files import ContentError, open_file
 from ._cells import MISSING
 from ._column import Column, Origin, make_columns
-from ._files import ContentError, open_file
 from ._layout import HEAD_LINES, SPACES, Layout, TextOptions, find_layout, split_line
 from ._names import name_key, split_unit
 
@@ -23,8 +24,10 @@ _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|min|max|end)\b\
 
 
 def read_lines(
-    path: Path, encoding: str, limit: int | None = None, errors: str = "strict"
+    path: Path, encoding: str | None, limit: int | None = None, errors: str = "strict"
 ) -> list[str]:
+    with open_file(path, "rb") as file:
+        encoding = encoding or json.detect_encoding(file.read(4))  # UTF-8, -16 or -32
     with open_file(path, "rt", encoding=encoding, errors=errors) as file:
         lines = list(islice(file, limit))
     return [line.removeprefix("\ufeff") for line in lines[:1]] + lines[1:]
@@ -106,7 +109,7 @@ def _join_quoted_breaks(lines: list[str]) -> list[str]:
 def _columns(
     layout: Layout, values: list[np.ndarray], lines: np.ndarray, options: TextOptions, place: str
 ) -> list[Column]:
-    origin = Origin(lines, place, layout.decimal, options.decimal is not None)
+    origin = Origin(lines, place, layout.decimal, options.decimal is not None, layout.titles)
     width = len(values)
     columns = make_columns(layout.labels[:width], layout.units[:width], values, origin)
     return [c for c in columns if c.kind != "empty" or not (c.label == "" or c.is_unnamed)]

@@ -1,6 +1,7 @@
 """From an instrument's file to an evenly sampled recording."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
@@ -8,17 +9,17 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from .._time import rates_agree
-from ._array_files import array_channels, read_matlab, read_numpy
+from ..._time import rates_agree
+from .._files import ContentError, FilePath, existing_file, format_suffix, reading
+from .._table._column import as_list, find_column
+from .._table._layout import TextOptions
+from .._table._names import SECONDS, make_unique, unit_key
+from .._table._read import read_table
+from ._array_files import array_columns, read_matlab, read_numpy
 from ._channel import Channel
-from ._column import as_list, find_column
-from ._files import ContentError, FilePath, existing_file, format_suffix, reading
 from ._instrument_files import read_lvm, read_tdms, read_uff
-from ._layout import TextOptions
-from ._names import SECONDS, make_unique, unit_key
 from ._rate import even_rate
-from ._table import read_table
-from ._table_channels import table_channels
+from ._table_channels import rate_in_titles, table_channels
 
 _LONGEST_GAP = 4  # in usual steps; interpolating over more would invent a signal
 
@@ -32,7 +33,7 @@ def read_recording(
     time_unit: str | None = None,
     key: str | int | None = None,
     uneven: Literal["raise", "resample", "keep"] = "raise",
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     skip_rows: int = 0,
@@ -110,14 +111,24 @@ def _read_channels(
             return read_uff(file)
         case ".lvm":
             return read_lvm(file, options.encoding)
-        case ".npy" | ".npz":
-            return array_channels(read_numpy(file), key, fs, time, time_unit)
-        case ".mat":
-            return array_channels(read_matlab(file), key, fs, time, time_unit)
         case ".pridb" | ".dta":
             raise ContentError("it holds acoustic emission hits. Read it with read_hits.")
-    columns = read_table(file, options, key)
-    return table_channels(columns, fs, wanted, time, time_unit, options.date_format)
+        case ".npy" | ".npz":
+            columns, rate = array_columns(read_numpy(file), key, time)
+        case ".mat":
+            columns, rate = array_columns(read_matlab(file), key, time)
+        case _:
+            columns = read_table(file, options, key)
+            rate = rate_in_titles(columns)
+    channels = table_channels(columns, fs or rate, wanted, time, time_unit, options.date_format)
+    if rate is not None and channels and (stamps := channels[0].time) is not None:
+        stamped = even_rate(stamps, rate) if len(stamps) > 1 else None
+        if fs is None and stamped is not None and not rates_agree(stamped, rate):
+            raise ContentError(
+                f"it states a rate of {rate:.6g} Hz, but its time runs at {stamped:.6g} Hz. Pass "
+                f"time_unit= if that is not in seconds, or fs={stamped:.6g} if it is right."
+            )
+    return [replace(channel, rate=rate) for channel in channels]
 
 
 def _assemble(channels: list[Channel], fs: float | None, uneven: str) -> pd.DataFrame:
@@ -125,6 +136,8 @@ def _assemble(channels: list[Channel], fs: float | None, uneven: str) -> pd.Data
     lead = channels[0]
     for channel, column in zip(channels, columns, strict=True):
         _check_in_step(lead, len(columns[0]), channel, len(column))
+    if len(columns[0]) < 2:
+        raise ContentError("it has fewer than two rows of numbers, so it is not a recording.")
     is_single = all(column.dtype == np.float32 for column in columns)
     values = np.empty((len(columns[0]), len(columns)), np.float32 if is_single else float, "F")
     # In blocks, because the columns may be strided views of one large array.
@@ -132,16 +145,15 @@ def _assemble(channels: list[Channel], fs: float | None, uneven: str) -> pd.Data
         for position, column in enumerate(columns):
             values[start : start + 4096, position] = column[start : start + 4096]
 
-    stamps, lines, rate, origin = lead.time, lead.lines, lead.rate, lead.start
+    stamps, rate, origin = lead.time, lead.rate, lead.start
     if stamps is not None:
         rows = _sampled_rows(values, channels)
         values, stamps = values[rows], stamps[rows]
-        lines = None if lines is None else lines[rows]
         origin = stamps[0]
         rate = even_rate(stamps, rate or fs) if len(stamps) > 1 else rate or fs
     if rate is None and stamps is not None and len(stamps) > 1:
         if uneven == "raise":
-            raise _uneven_error(stamps, lines)
+            raise _uneven_error(stamps, lead, np.arange(len(columns[0]))[rows])
         if uneven == "resample":
             values, rate = _resample(values, stamps, fs)
     elif rate is None and fs is None:
@@ -208,11 +220,11 @@ def _sampled_rows(values: np.ndarray, channels: list[Channel]) -> Any:
     )
 
 
-def _uneven_error(stamps: np.ndarray, lines: np.ndarray | None) -> ContentError:
+def _uneven_error(stamps: np.ndarray, channel: Channel, rows: np.ndarray) -> ContentError:
     steps = np.diff(stamps)
     usual = np.median(steps)
     row = int(np.argmax(np.abs(steps - usual))) + 1
-    where = f"row {row}" if lines is None else f"line {lines[row]}"
+    where = channel.place(rows[row])
     return ContentError(
         f"its time steps are uneven: {where} is at {stamps[row]:.9g} s, a step of "
         f'{steps[row - 1]:.4g} s where {usual:.4g} s is usual. Pass uneven="resample" to '

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import njit, uint64
 
-from ._files import open_file
+from .._files import open_file
 from ._layout import Layout
 
 _CHUNK_BYTES = 2**19

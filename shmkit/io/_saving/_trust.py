@@ -43,7 +43,7 @@ _BY_ROLE = {
         "sklearn.utils._metadata_requests.MetadataRequest",
         "sklearn.utils._metadata_requests.MethodMetadataRequest",
     },
-    "ConstructorFromReduceNode": {"shmkit.io._stand_ins.StandIn"},
+    "ConstructorFromReduceNode": {"shmkit.io._saving._stand_ins.StandIn"},
     "DictNode": {"sklearn.utils._bunch.Bunch"},
     "DTypeNode": {"numpy.dtype"},
     "PartialNode": {"functools.partial"},

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._column import Column
-from ._files import ContentError
+from .._files import ContentError
+from .._table._column import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,11 +17,14 @@ class Channel:
     rate: float | None = None  # Hz, where the file states it
     start: float = 0.0  # s, with ``rate``
     time: np.ndarray | None = None  # s, where the file stamps each row
-    lines: np.ndarray | None = None  # where each row stands in the file
 
     @property
     def label(self) -> Any:
         return self.data.label if isinstance(self.data, Column) else self.name
+
+    def place(self, row: int) -> str:
+        """Where a row stands in the file."""
+        return self.data.origin.locate(row) if isinstance(self.data, Column) else f"row {row}"
 
     def values(self) -> np.ndarray:
         values = self.data.numbers() if isinstance(self.data, Column) else self.data

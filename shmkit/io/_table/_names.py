@@ -1,5 +1,6 @@
 """Column names and units, as people write them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ SECONDS = {
     **dict.fromkeys(["h", "hr", "hours"], 3600.0),
 }
 VOLTS = {"v": 1.0, "volts": 1.0, "mv": 1e-3, "uv": 1e-6}
-HERTZ = ("hz", "khz", "rad/s")
+HERTZ = {"hz": 1.0, "khz": 1e3, "rad/s": 1 / math.tau}
 
 _TIME_WORDS = "time|zeit|temps|tiempo|tempo|tijd|timestamp|datetime|date|datum"
 _TIME_NAME = re.compile(
@@ -27,7 +28,10 @@ _SYMBOL = (
     r"|°[cf]?|deg[cf]?|[cfk%]|db(?:ae)?|eu|aj|rpm|ue|volts?|newtons?|cycles?|days?|"
     + "|".join(SECONDS)
 )
-_UNIT = re.compile(rf"-|(?:{_SYMBOL})(?:\^?-?\d)?(?:[/*·](?:{_SYMBOL})(?:\^?-?\d)?)*")
+# A bare digit is a power in "mm2" and "m/s2", but "s2" and "a1" are sensors.
+_UNIT = re.compile(
+    rf"-|(?:{_SYMBOL})(?:\^?-\d|\^\d|(?<=m)[23]|\d(?=/))?(?:[/*·](?:{_SYMBOL})(?:\^?-?\d)?)*"
+)
 _BRACKETED = re.compile(r"(.*?)\s*(?:\[([^\[\]]*)\]|[(（]([^()（）]*)[)）])")
 _SUFFIXED = re.compile(r"(.+?)(?: in |\s*/\s*|[_ ])([^\W\d_]+)")
 

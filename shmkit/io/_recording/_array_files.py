@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._channel import Channel, not_a_recording
-from ._files import ContentError, require
-from ._names import SECONDS, is_frequency, is_time, name_key, quantity
-from ._rate import even_rate, rate_of_step
+from .._files import ContentError, require
+from .._table._column import Column, Origin
+from .._table._names import is_time, name_key
+from ._channel import not_a_recording
+from ._rate import stated_rate
+from ._table_channels import is_frequency_axis, rises
 
-_RATE_NAMES = ("fs", "sr", "rate", "samplerate", "samplingrate", "samplingfrequency", "fsamp")
-_STEP_NAMES = ("dt", "ts", "timestep", "deltat")
 _LABEL_NAMES = ("channels", "channelnames", "names", "labels", "columns", "sensors")
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
@@ -38,59 +38,45 @@ def read_matlab(path: Path) -> dict[str, np.ndarray]:
     return dict(_struct_arrays(loadmat(path, simplify_cells=True), ""))
 
 
-def array_channels(
-    arrays: dict[str, np.ndarray],
-    key: str | int | None,
-    fs: float | None,
-    time: str | int | None,
-    time_unit: str | None,
-) -> list[Channel]:
-    """Find the signals, and their time or rate, names and units, among a file's arrays."""
-    numeric = {name: np.squeeze(a) for name, a in arrays.items() if a.dtype.kind in "fiubc"}
+def array_columns(
+    arrays: dict[str, np.ndarray], key: str | int | None, time: str | int | None
+) -> tuple[list[Column], float | None]:
+    """A file's signals and their time as the columns of a table, and the rate that it states."""
+    numeric = {name: np.squeeze(a) for name, a in arrays.items() if a.dtype.kind in "fiubcM"}
     series = {name: array for name, array in numeric.items() if array.size > 1}
-    time_name = _time_variable(series, time)
-    stamps = None if time_name is None else series.pop(time_name)
+    clock = {name: series.pop(name) for name in _time_variables(series, time)[:1]}
     for name, array in series.items():
-        is_axis = is_frequency(_last(name)) or _last(name) == "f"
-        if is_axis and stamps is None and key is None and _is_rising(array) and len(series) > 1:
+        if not clock and key is None and is_frequency_axis(_last(name), "", array):
             raise not_a_recording(f"it holds the frequencies {name!r} and no time")
-    signals = _signals(series, key, None if stamps is None else len(stamps))
+    signals = _signals(series, key, next(map(len, clock.values()), None))
+    for name, array in signals.items():
+        if array.dtype.kind == "c":
+            raise not_a_recording(f"channel {name!r} holds complex numbers")
     names = _strings(arrays, _LABEL_NAMES, len(signals)) or list(signals)
     units = _strings(arrays, ("units", "unit"), len(signals)) or [""] * len(signals)
-    columns = list(zip(names, signals.values(), units, strict=True))
-    if isinstance(time, int):
-        if not 0 <= time < len(columns):
-            raise ContentError(f"time={time} is not one of its {len(columns)} columns.")
-        stamps = columns.pop(time)[1]
-    elif stamps is None and fs and len(columns) > 1 and _is_time_at(columns[0][1], fs):
-        stamps = columns.pop(0)[1]
-    if stamps is not None:
-        unit = quantity(_last(time_name or ""), time_unit or "")[1]
-        stamps = stamps.astype(np.float64) * SECONDS.get(unit, 1.0)
-    rate = _stated_rate(numeric)
-    return [Channel(name, values, unit, rate, time=stamps) for name, values, unit in columns]
+    origin = Origin(np.arange(max(map(len, (signals | clock).values()))), "row")
+    columns = [
+        Column(name, name, unit, values, origin)
+        for name, unit, values in zip(names, units, signals.values(), strict=True)
+    ]
+    columns += [Column(name, _last(name), "", values, origin) for name, values in clock.items()]
+    settings = {
+        name: a.item() for name, a in numeric.items() if not a.ndim and a.dtype.kind in "fiu"
+    }
+    rates = (stated_rate(_last(name), "", value) for name, value in settings.items())
+    return columns, next(filter(None, rates), None)
 
 
 def _last(name: str) -> str:
     return name.rpartition(".")[2]
 
 
-def _is_rising(array: np.ndarray) -> bool:
-    return array.ndim == 1 and array.dtype.kind in "fiu" and bool((np.diff(array) > 0).all())
-
-
-def _is_time_at(values: np.ndarray, fs: float) -> bool:
-    return len(values) > 2 and _is_rising(values) and even_rate(values.astype(float), fs) == fs
-
-
-def _time_variable(series: dict[str, np.ndarray], time: str | int | None) -> str | None:
-    if isinstance(time, str) and time not in series:
-        raise ContentError(f"there is no variable {time!r} for time=. It has {list(series)}.")
+def _time_variables(series: dict[str, np.ndarray], time: str | int | None) -> list[str]:
+    vectors = [name for name, array in series.items() if array.ndim == 1]
     if time is not None:
-        return time if isinstance(time, str) else None
-    named = [name for name, array in series.items() if array.ndim == 1 and is_time(_last(name))]
+        return [name for name in vectors if time in (name, _last(name))]
     # A capital T that does not rise is a temperature.
-    return next((name for name in named if _last(name) != "T" or _is_rising(series[name])), None)
+    return [n for n in vectors if is_time(_last(n)) and (_last(n) != "T" or rises(series[n]))]
 
 
 def _signals(
@@ -115,14 +101,6 @@ def _signals(
         raise ContentError(f"it holds an array of shape {matrix.shape}; a recording has two axes.")
     time_is_first = len(matrix) == (n_times if n_times in matrix.shape else longest)
     return dict(enumerate(matrix.T if time_is_first else matrix))
-
-
-def _stated_rate(numeric: dict[str, np.ndarray]) -> float | None:
-    for name, array in numeric.items():
-        key = quantity(_last(name), "")[0]
-        if array.size == 1 and key in _RATE_NAMES + _STEP_NAMES and 0 < array.item() < np.inf:
-            return float(array.item()) if key in _RATE_NAMES else rate_of_step(array.item())
-    return None
 
 
 def _strings(arrays: dict[str, np.ndarray], keys: tuple[str, ...], count: int) -> list[Any]:

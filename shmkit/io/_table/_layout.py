@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
+from .._files import ContentError
 from ._cells import MISSING, decimal_marks, is_moment, is_value
-from ._files import ContentError
 from ._names import is_time, is_unit, tidy
 
 SPACES = " "  # as a separator: any run of white space
@@ -25,7 +25,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?")
 class TextOptions:
     """What a user may state about a table in place of having it found."""
 
-    encoding: str = "utf-8"
+    encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
     skip_rows: int = 0
@@ -39,7 +39,7 @@ class TextOptions:
         if not isinstance(self.skip_rows, int) or self.skip_rows < 0:
             raise ValueError(f"skip_rows must be a count of lines; got {self.skip_rows!r}.")
         try:
-            "".encode(self.encoding)
+            "".encode(self.encoding or "utf-8")
         except LookupError:
             raise ValueError(f"encoding={self.encoding!r} is not a known encoding.") from None
 
@@ -52,6 +52,7 @@ class Layout:
     labels: list[str | int]  # one for each column; its position if there is no header
     units: list[str]
     value_columns: list[int]  # those with numbers or times, not words
+    titles: tuple[str, ...] = ()  # the lines above the data
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -85,7 +86,8 @@ def find_layout(lines: list[str], options: TextOptions) -> Layout:
     header = {n: _header_cells(lines[n], separator, width) for n in above}
     labels, units = _names_and_units(header, value_columns, width, separator)
     decimal = options.decimal or _find_decimal(rows, separator)
-    return Layout(separator, decimal, start, labels, units, value_columns)
+    titles = tuple(lines[n] for n in above)
+    return Layout(separator, decimal, start, labels, units, value_columns, titles)
 
 
 def _find_separator(probe: list[str]) -> str:

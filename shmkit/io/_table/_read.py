@@ -1,4 +1,4 @@
-"""Tables in text, Excel and Parquet files, as columns."""
+"""Choose the reader of a table by its suffix."""
 
 import datetime
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from .._files import ContentError, format_suffix, require
 from ._column import Column, frame_columns
 from ._delimited import parse_lines, read_delimited
-from ._files import ContentError, format_suffix, require
 from ._layout import TextOptions
 
 EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -40,10 +40,8 @@ def _sheet_rows(path: Path, sheet: str | int | None) -> list[list[Any]]:
         chosen = [name for n, name in enumerate(names) if sheet in (None, n, name)]
         if not chosen:
             raise ContentError(f"there is no sheet {sheet!r}. Its sheets are {names}.")
-        sheets = {
-            name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in chosen
-        }
+        opened = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in chosen)
+        sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in opened}
     sizes = {
         name: sum(isinstance(cell, int | float) for row in rows for cell in row)
         for name, rows in sheets.items()

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._files import ContentError
 from . import _cells
-from ._files import ContentError
 from ._names import make_unique, name_key, quantity, split_unit
 
 _COUNTER_NAMES = ("", "index", "unnamed0", "n", "no", "nr", "row", "sample", "samples", "record")
@@ -24,6 +24,10 @@ class Origin:
     place: str = "line"
     decimal: str | None = None  # the decimal mark of the table as a whole, if it shows one
     decimal_is_stated: bool = False
+    titles: tuple[str, ...] = ()  # the lines above the data
+
+    def locate(self, row: int) -> str:
+        return f"{self.place} {self.lines[row]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +82,7 @@ class Column:
         """The error for one cell, with its line, column and value."""
         cell = self.text[row] if self.values.dtype == object else self.values[row]
         shown = "nothing" if pd.isna(cell) or cell == "" else repr(str(cell))
-        where = f"{self.origin.place} {self.origin.lines[row]}, column {self.label!r}"
+        where = f"{self.origin.locate(row)}, column {self.label!r}"
         return ContentError(f"{where} holds {shown}, {problem}")
 
     def numbers(self) -> np.ndarray:

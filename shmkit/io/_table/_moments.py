@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ._column import Column, find_column
-from ._names import SECONDS, is_time, is_unit, quantity
+from ._names import SECONDS, is_time, quantity
 
 _DAY = 86_400.0
 _UNIX_TIME = (1e9, 4e9)  # seconds; the years 2001 to 2096
@@ -43,14 +43,18 @@ def to_seconds(column: Column, unit: str | None, date_format: str | None) -> np.
     if column.kind != "number" or date_format:
         return moments_to_seconds(column, date_format, consecutive=True)
     unit = quantity(column.name, unit or column.unit)[1]
-    if unit not in SECONDS and is_unit(unit):
-        raise column.fault(0, f"in {unit!r}, which is not a unit of time. Name another with time=.")
     numbers = column.values if column.values.dtype.kind == "i" else complete_numbers(column)
     scale = SECONDS.get(unit)
     for per_second in (1, 1e3, 1e6, 1e9):
-        fits = scale in (None, 1 / per_second) if per_second > 1 else scale in (None, 1)
-        if fits and _UNIX_TIME[0] < numbers.min() / per_second < _UNIX_TIME[1]:
+        is_unix_time = _UNIX_TIME[0] < numbers.min() / per_second < _UNIX_TIME[1]
+        if is_unix_time and scale in (None, 1 / per_second):
             return (numbers - numbers.min()) / per_second
+    if unit and scale is None:
+        raise column.fault(
+            0,
+            f"in {unit!r}, which is not a known unit of time. State its unit as s, ms, us, ns, min "
+            "or h (time_unit= for a recording, units= for hits), or pick another with time=.",
+        )
     scale = scale or 1.0
     numbers = numbers.astype(np.float64)
     return numbers * scale if scale >= 1 else numbers / round(1 / scale)

@@ -13,8 +13,8 @@ from typing import Any
 import sklearn
 import skops.io
 
-from .. import __version__
-from ._files import ContentError, FilePath, existing_file, reading
+from ... import __version__
+from .._files import ContentError, FilePath, existing_file, reading
 from ._stand_ins import with_stand_ins
 from ._trust import unsafe_names
 

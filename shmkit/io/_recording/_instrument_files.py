@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .._files import ContentError, require
+from .._table._delimited import read_lines
+from .._table._names import SECONDS, is_frequency, is_time, tidy, unit_key
 from ._channel import Channel, not_a_recording
-from ._delimited import read_lines
-from ._files import ContentError, require
-from ._names import SECONDS, is_frequency, is_time, tidy, unit_key
 from ._rate import rate_of_step
 
 # Codes of UFF data set 58.
@@ -51,8 +51,7 @@ def _tdms_group(group: Any, prefix: str) -> list[Channel]:
         start = about.get("wf_start_offset", 0.0)
         if first_start is not None and "wf_start_time" in about:
             start += (about["wf_start_time"] - first_start) / np.timedelta64(1, "s")
-        rate = rate_of_step(step) if step > 0 else None
-        channels.append(Channel(name, signal[:], unit, rate, start))
+        channels.append(Channel(name, signal[:], unit, rate_of_step(step), start))
     return channels
 
 
@@ -111,12 +110,11 @@ def _uff_channel(record: dict[str, Any], name: str) -> Channel:
     scale = SECONDS.get(unit_key(record["abscissa_axis_units_lab"]), 1.0)
     if record["abscissa_spacing"] == 0:
         return Channel(name, values, unit, time=record["x"][:n_times] * scale)
-    step = record["abscissa_inc"] * scale
-    rate = rate_of_step(step) if step > 0 else None
+    rate = rate_of_step(record["abscissa_inc"] * scale)
     return Channel(name, values, unit, rate, record["abscissa_min"] * scale)
 
 
-def read_lvm(path: Path, encoding: str) -> list[Channel]:
+def read_lvm(path: Path, encoding: str | None) -> list[Channel]:
     # lvm_read.read would unpickle a file that lies beside this one, and write one there.
     # LabVIEW writes in the machine's code page, which only a name or a unit can show.
     text = "".join(read_lines(path, encoding, errors="replace"))
@@ -156,7 +154,7 @@ def _lvm_segment(segment: dict[str, Any], x_columns: str) -> list[Channel]:
         n_times = np.flatnonzero(~np.isnan(data[:, column]))[-1] + 1
         step, start = field("Delta_X", 0.0), field("X0", 0.0)
         # As in TDMS, a step of 1 beside real stamps means that the data had no timing.
-        rate = rate_of_step(step) if step > 0 and (time is None or step != 1) else None
+        rate = rate_of_step(step) if time is None or step != 1 else None
         stamps = None if time is None else time[:n_times]
         values = data[:n_times, column]
         channels.append(Channel(name, values, field("Y_Unit_Label", ""), rate, start, stamps))

@@ -1,0 +1,1 @@
+"""Recordings from every format, as channels that share one even time."""

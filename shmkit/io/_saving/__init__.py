@@ -1,0 +1,1 @@
+"""Saved models that load without running code."""
