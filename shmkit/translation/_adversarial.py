@@ -1,12 +1,14 @@
 """What the adversarial translators share: their training settings, and the run that uses them."""
 
 import hashlib
+import math
 import os
 import time
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,6 +29,9 @@ _WINDOW, _MAX_WINDOW, _MIN_WINDOW = 256, 2048, 16
 _MAX_BATCH_FEATURES = 2**27
 # Settings that a resumed fit may change.
 _NOT_IN_KEY = {"max_epochs", "max_time", "checkpoint_dir", "callbacks", "verbose", "n_jobs"}
+# Each estimator's generators as torch modules. Building one takes longer than translating a
+# window, and they are kept apart from the estimator so that it is saved without them.
+_MODULES: WeakKeyDictionary[Any, dict[tuple[int, str], tuple[Arrays, Any]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,7 @@ class AdversarialTranslator(Translator):
         own = recordings[0].windowing[0] if recordings[0].windowing else _WINDOW
         window = self.window or int(np.clip(own, _MIN_WINDOW, _MAX_WINDOW))
         require_rows(recordings, window, "one window")
+        _MODULES.pop(self, None)
         run = Run(self, preset, window, self._checkpoint_key(recordings, codes))
         signals = [recording.values for recording in recordings]
         self.map_ = fit_spectral_map(
@@ -113,7 +119,11 @@ class AdversarialTranslator(Translator):
 
     def _generator(self, weights: Arrays) -> Any:
         device = resolve_device(self.device, fall_back=True)
-        return restore_module(self.design_.generator, weights, device)
+        modules, key = _MODULES.setdefault(self, {}), (id(weights), str(device))
+        if key not in modules:
+            # The entry holds the weights, so that nothing else can come to have their id.
+            modules[key] = weights, restore_module(self.design_.generator, weights, device)
+        return modules[key][1]
 
 
 class Run:
@@ -144,9 +154,9 @@ class Run:
         batches, recipe = self._plan(course, design)
         n_epochs = estimator.max_epochs
         if n_epochs is None:
-            n_epochs = preset.epochs(course.n_lessons, len(batches))
-        patience = estimator.patience or (preset.patience if course.n_lessons else 1)
-        best = KeepBest(course, patience) if estimator.keep_best else None
+            is_futile = estimator.keep_best and not course.n_lessons
+            n_epochs = 1 if is_futile else preset.epochs(course.n_lessons, len(batches))
+        best = KeepBest(course, estimator.patience or math.inf) if estimator.keep_best else None
         callbacks = [SeedEachEpoch(self.seed), DiversityMonitor(course), *[best] * bool(best)]
         if self.key is not None:
             path = Path(estimator.checkpoint_dir, f"{self.key}-{number}.pt")
@@ -180,20 +190,23 @@ class Run:
 
     def _plan(self, course: Course, design: Design) -> tuple[WindowSampler, Recipe]:
         n_groups = 2 if design.architecture == "cyclegan" else max(2, self.batch_size // 8)
-        per_group = self.batch_size // n_groups
+        per_group = self.batch_size // n_groups // 2 * 2
         n_windows = sum(len(piece) for stream in course.streams for piece in stream) // self.window
+        period = self.preset.judging_period
+        # With nothing to learn, short epochs do: long enough for every term to act.
+        least_steps = self.preset.least_steps if course.n_lessons else period + 1
         batches = WindowSampler(
             course.streams,
             course.routes,
             course.chances(n_groups),
             window=self.window,
             per_group=per_group,
-            n_steps=max(self.preset.least_steps, -(-n_windows // self.batch_size)),
+            n_steps=max(least_steps, -(-n_windows // self.batch_size)),
             device=self.device,
         )
         on_views = design.architecture == "fast"
-        n_judged = n_groups * (1 if on_views else per_group)
-        return batches, Recipe(n_groups, n_judged, on_views, self.preset.betas)
+        n_judged = n_groups * (2 if on_views else per_group)
+        return batches, Recipe(n_groups, n_judged, period, on_views, self.preset.betas)
 
     def _check_size(self, design: Design) -> None:
         planes = design.n_channels if design.dims == 2 else 1

@@ -34,7 +34,7 @@ class SeedEachEpoch(Callback):
 class KeepBest(Callback):
     """Keeps the epoch of least held-out error. Epoch 0 is the closed-form start, if any."""
 
-    def __init__(self, course: Course, patience: int) -> None:
+    def __init__(self, course: Course, patience: float) -> None:
         self.course, self.patience = course, patience
         self.epoch = 0
         self.error = math.inf if course.start is None else course.start.error
@@ -110,7 +110,7 @@ class Checkpoint(Callback):
                 {name: value.numpy() for name, value in group.items()} for group in arrays
             )
             if len(net.history) - self.best.epoch >= self.best.patience:
-                net.max_epochs = len(net.history)
+                net.max_epochs, net.stopped_by_ = len(net.history), "patience"
 
     def on_epoch_end(self, net: Any, **_: Any) -> None:
         saved = {name: part.state_dict() for name, part in self._parts(net).items()}

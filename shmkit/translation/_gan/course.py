@@ -44,7 +44,7 @@ class Design:
     def generator(self) -> Any:
         if self.architecture == "fast":
             return ResidualGenerator(
-                self.n_channels // 2, self.n_states, self.width, self.attention
+                self.n_channels // 2, self.n_states, self.window, self.width, self.attention
             )
 
         def build(n_states: int) -> nn.Module:

@@ -28,7 +28,7 @@ _SIGNIFICANT = 5.0
 # spectral distance within the scatter of that figure between stretches of one recording.
 _MOST_SHAPE_LEFT, _MOST_SPECTRAL_GROWTH = 0.8, 1.1
 _WINDOWS_AT_ONCE = 128
-_HUB_ROWS = 2**14
+_HUB_ROWS = _RECOLOURING_ROWS = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,7 +211,7 @@ class FastCourse(Course):
         return outs
 
     def _recolouring(self, generator: Any, route: Route) -> Arrays:
-        view = np.concatenate(self.streams[route.source_stream])
+        view = np.concatenate(self.streams[route.source_stream])[:_RECOLOURING_ROWS]
         (change,) = self.reshaper.changes(generator, [view], [route[:2]])
         made = self.reshaper.lens(*route[:2]).changed(view, change)
         return {route_name(*route[:2]): fit_recolouring(view, made)}

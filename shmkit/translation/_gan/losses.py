@@ -52,11 +52,12 @@ def mean_spectrum_loss(start: Tensor, fake: Tensor, n_groups: int) -> Tensor:
     Those are the target's, and share the sampling noise of ``fake``. The difference is relative to
     the channels' power, so that valleys count as much as peaks.
     """
-    expected, found = (_cross_spectra(windows, n_groups) for windows in (start, fake))
-    powers = [spectra.diagonal(dim1=2, dim2=3).real for spectra in (expected, found)]
-    scale = (powers[0] + powers[1]) / 2 + 1e-6 * powers[0].mean() + _TINY
-    squares = _power(found - expected) / (scale[..., None] * scale[..., None, :])
-    return squares.sum(dim=3).mean()
+    expected, found = (_cross_spectra(windows, 2 * n_groups) for windows in (start, fake))
+    power = (expected + found.detach()).diagonal(dim1=2, dim2=3).real
+    power = power.unflatten(0, (2, -1)).mean(dim=0).repeat(2, 1, 1) / 2
+    scale = (power + 1e-6 * power.mean() + _TINY).rsqrt()
+    difference = (found - expected) * (scale[..., None] * scale[..., None, :])
+    return 2 * fake.shape[1] * _systematic_square(torch.view_as_real(difference))
 
 
 def gradient_penalty(realness: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor) -> Tensor:
@@ -84,16 +85,27 @@ def shape_loss(real: Tensor, fake: Tensor, n_groups: int) -> Tensor:
     It sees the one-sided, heavy tails of impacts, which no spectrum shows: the squared differences
     of sorted values (a Wasserstein distance), and of skewness and log kurtosis.
     """
-    first, second = (_grouped(x, n_groups).transpose(1, 2).flatten(2) for x in (real, fake))
-    quantiles = (first.sort().values - second.sort().values).square().mean()
-    return quantiles + (_moments(first) - _moments(second)).square().mean() / 3
+    first, second = (_grouped(x, 2 * n_groups).transpose(1, 2).flatten(2) for x in (real, fake))
+    quantiles = _systematic_square(first.sort().values - second.sort().values)
+    return quantiles + _systematic_square(_moments(first) - _moments(second)) / 3
+
+
+def _systematic_square(difference: Tensor) -> Tensor:
+    """The mean square of a difference that was measured twice, in the halves of the first axis.
+
+    Its gradient is that of the two measurements' product, in which their scatter averages out.
+    A plain square would also reward the generator for scattering less, which impacts do not.
+    """
+    first, second = difference.chunk(2)
+    product = (first * second).mean()
+    return product + ((first - second).square().mean() / 4).detach()
 
 
 def _moments(values: Tensor) -> Tensor:
     squares = values.square()
     variance = squares.mean(dim=2) + 1e-6
     kurtosis = squares.square().mean(dim=2) / variance**2
-    return torch.stack([(squares * values).mean(dim=2) / variance**1.5, (kurtosis + 1e-3).log()])
+    return torch.stack([(squares * values).mean(dim=2) / variance**1.5, (kurtosis + 1e-3).log()], 1)
 
 
 def _grouped(windows: Tensor, n_groups: int) -> Tensor:

@@ -20,6 +20,8 @@ from .blocks import (
 )
 
 _N_RESIDUAL_BLOCKS = 6
+# The fast generator: rows on each side that its local path reads, and steps that its body sees.
+_LOCAL_REACH, _N_PATCHES = 4, 32
 
 
 class EncoderDecoder(nn.Module):
@@ -88,40 +90,56 @@ class SignalGenerator(nn.Module):
 class ResidualGenerator(nn.Module):
     """The fast generator, which adds to the closed-form translation what that cannot express.
 
-    Its windows are views (see ``lenses``): some innovations, then as many sensors. It starts as
-    the identity. For training, ``responses`` holds how each lens's view answers to a request.
+    Its windows are views (see ``lenses``): some innovations, then as many sensors. A shallow path
+    places each impact to the row. The encoder-decoder reads the window in patches, and gives that
+    path its context. It starts as the identity. For training, ``responses`` holds how each lens's
+    view answers to a request.
     """
 
     responses: Tensor
 
     def __init__(
-        self, n_components: int, n_states: int, width: int, attention: tuple[float, float]
+        self,
+        n_components: int,
+        n_states: int,
+        window: int,
+        width: int,
+        attention: tuple[float, float],
     ) -> None:
         super().__init__()
         n_in, n_conditions, n_local = 2 * n_components, 2 * EMBEDDING_SIZE, 4 * width
-        self.n_components = n_components
+        n_taps = n_in * (2 * _LOCAL_REACH + 1)
+        self.n_components, self.patch = n_components, -(-window // _N_PATCHES)
         self.embedding = label_embedding(n_states)
-        self.body = EncoderDecoder(1, n_in, width, n_conditions, attention)
+        self.body = EncoderDecoder(1, n_in * self.patch, width, n_conditions, attention)
+        self.context = nn.Linear(width, n_local)
         # Whether a bolt strikes depends on the amplitude, which this unnormalised path keeps.
-        self.local = convolution(1, n_in, n_local, 7)
+        self.local = nn.Linear(n_taps, n_local)
         self.modulation = nn.Linear(n_conditions, 2 * n_local)
-        self.merge = convolution(1, n_local + width, n_local, 1)
-        self.last = convolution(1, n_local, n_in, 1)
-        self.linear = convolution(1, n_in, n_components, 9)
+        self.merge = nn.Linear(n_local, n_local)
+        self.last = nn.Linear(n_local, n_in)
+        self.linear = nn.Linear(n_taps, n_components)
         for parameter in (*self.last.parameters(), *self.linear.parameters()):
             nn.init.zeros_(parameter)
         self.register_buffer("responses", torch.empty(0), persistent=False)
 
     def request(self, view: Tensor, source: Tensor, target: Tensor) -> Tensor:
         """The change that is wanted at the view's sensors. It doubles when the view does."""
+        n_times = view.shape[2]
         level = window_level(view[:, : self.n_components]).maximum(window_level(view) / 4)
-        view = view / level
+        # With time before channels, these narrow convolutions are single matrix products.
+        rows = functional.pad((view / level).mT, (0, 0, 0, -n_times % self.patch)).contiguous()
+        padded = functional.pad(rows, (0, 0, _LOCAL_REACH, _LOCAL_REACH))
+        taps = padded.unfold(1, 2 * _LOCAL_REACH + 1, 1).mT.flatten(2).contiguous()
         condition = torch.cat([self.embedding(source), self.embedding(target)], dim=1)
-        scale, shift = self.modulation(condition)[..., None].chunk(2, dim=1)
-        local = torch.addcmul(shift, 1 + scale, self.local(view)).relu()
-        features = self.merge(torch.cat([local, self.body(view, condition)], dim=1)).relu()
-        added, gate = self.last(features).chunk(2, dim=1)
-        wanted = added + gate * view[:, : self.n_components] + self.linear(view)
+        scale, shift = self.modulation(condition)[:, None].chunk(2, dim=2)
+        local = self.merge(torch.addcmul(shift, 1 + scale, self.local(taps)).relu())
+        patches = rows.unflatten(1, (-1, self.patch)).flatten(2)
+        context = self.context(self.body(patches.mT, condition).mT)
+        features = (local.unflatten(1, (-1, self.patch)) + context[:, :, None]).flatten(1, 2)
+        added, gate = self.last(features.relu()).chunk(2, dim=2)
+        wanted = (added + gate * rows[..., : self.n_components] + self.linear(taps)).mT
+        wanted = wanted[..., :n_times]
         return (wanted - wanted.mean(dim=2, keepdim=True)) * level
 
     def forward(self, view: Tensor, source: Tensor, target: Tensor, lens: Tensor) -> Tensor:

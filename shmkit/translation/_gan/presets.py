@@ -23,16 +23,16 @@ class Preset:
     learning_rate: float = 2e-4
     betas: tuple[float, float] = (0.5, 0.999)
     batch_size: dict[str, int] = field(default_factory=lambda: {"cpu": 16, "cuda": 64})
-    patience: int = 20
+    judging_period: int = 1
     least_steps: int = 1  # in an epoch
     steps: tuple[int, int] | None = None  # in all: a base, and so many more for each state to learn
     training_rows: int | None = None  # at most, of each state
     held_rows: int = 4096
 
-    def epochs(self, n_states: int, steps_per_epoch: int) -> int:
+    def epochs(self, n_lessons: int, steps_per_epoch: int) -> int:
         if self.steps is None:
             return 50
-        return -(-(self.steps[0] + self.steps[1] * n_states) // steps_per_epoch)
+        return -(-(self.steps[0] + self.steps[1] * n_lessons) // steps_per_epoch)
 
 
 PAPER = Preset({**TABLE_2, "shape": 0.0}, "threshold", batch_size={"cpu": 4, "cuda": 32})
@@ -43,9 +43,9 @@ FAST = Preset(
     learning_rate=1e-2,
     betas=(0.8, 0.99),
     batch_size={"cpu": 32, "cuda": 128},
-    patience=6,
+    judging_period=4,
     least_steps=25,
-    steps=(300, 75),
+    steps=(120, 40),
     training_rows=2**16,
     held_rows=2**14,
 )
