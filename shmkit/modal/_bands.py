@@ -7,9 +7,9 @@ is analysed at a rate that suits it, however oversampled the record is.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import toeplitz
 from scipy.special import erf
 
@@ -22,38 +22,15 @@ FACTOR = 4
 FLAT_TO = 0.35  # of a band's rate: its filter leaves the spectrum below this as it was
 _MAX_COMPONENTS = 64
 _STRETCHES = 128
-_TAPS, _OUTPUTS_PER_PRODUCT = 128, 32
-
-
-@dataclass(frozen=True, eq=False)
-class Projected:
-    """``(values - offset) @ weights``, worked out only for the rows that are asked for."""
-
-    values: np.ndarray
-    offset: np.ndarray
-    weights: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.values), self.weights.shape[1]
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.values.dtype
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        centred = self.values[rows] - self.offset.astype(self.dtype)
-        return (self.weights.T.astype(self.dtype) @ centred.T).T
+_TAPS, _OUTPUTS_PER_PRODUCT = 128, 16
+_CACHED_VALUES = 2**16
 
 
 @dataclass(frozen=True, eq=False)
 class Band:
     """The recordings at one rate, and the frequencies that they answer for."""
 
-    signals: list[Any]  # each (n_times, n_components), to be read by slices of rows
+    signals: list[np.ndarray]  # each (n_times, n_components), in single precision
     fs: float
     low: float
     high: float
@@ -72,18 +49,20 @@ class Band:
     def effective_share(self) -> float:
         """The share of the rows that count in an average, where a few loud stretches dominate."""
         rows = int(np.clip(self.n_rows // _STRETCHES, 16, 2**14))
-        steps = (
-            np.diff(signal[start : start + rows], axis=0)
+        skip = max(1, rows // 256) | 1
+        stretches = (
+            signal[start : start + rows]
             for signal in self.signals
             for start in range(0, len(signal), rows)
         )
-        energy = np.array([np.einsum("ij,ij->", block, block) for block in steps], float)
+        steps = (x[1::skip] - x[:-1:skip] for x in stretches)
+        energy = np.array([np.vdot(block, block) for block in steps], float)
         energy += NOISE_FLOOR
         # The slow beating of a steady, lightly damped response accounts for the 0.5.
         return float(1 / max(1, np.mean(energy**2) / energy.mean() ** 2 - 0.5))
 
 
-def principal_components(samples: list[Sample]) -> tuple[list[Projected], np.ndarray]:
+def principal_components(samples: list[Sample]) -> tuple[list[np.ndarray], np.ndarray]:
     """Well-scaled signals, and the ``(n_sensors, n_components)`` map from them to the sensors.
 
     Channels are scaled by their steps from row to row, which neither units nor drift can sway.
@@ -93,25 +72,26 @@ def principal_components(samples: list[Sample]) -> tuple[list[Projected], np.nda
     covariance, offsets = np.zeros((n_channels, n_channels)), []
     for sample in samples:
         total = np.zeros(n_channels)
-        for rows in sample.blocks():
-            block = sample.values[rows].astype(float)
+        for rows in _stretches(*sample.values.shape):
+            block = sample.values[rows.start : rows.stop + 1].astype(float, copy=False)
             steps = np.diff(block, axis=0)
             covariance += steps.T @ steps
-            total += np.ones(len(block)) @ block
-        offsets.append(total / len(sample))
+            total += np.ones(len(steps)) @ block[1:]
+        offsets.append(total / (len(sample) - 1))
     covariance /= sum(len(sample) for sample in samples)
     scale = np.sqrt(np.diag(covariance))
     gain = np.divide(1, scale, out=np.zeros(n_channels), where=scale > 0)
     power, axes = np.linalg.eigh(covariance * gain * gain[:, None])
     axes = axes[:, power > 1e-10][:, ::-1][:, :_MAX_COMPONENTS]
-    signals = [
-        Projected(sample.values, offset, gain[:, None] * axes)
-        for sample, offset in zip(samples, offsets, strict=True)
-    ]
+    signals = [_room(sample, len(sample), axes.shape[1]) for sample in samples]
+    for sample, signal, offset in zip(samples, signals, offsets, strict=True):
+        weights, offset = (a.astype(sample.values.dtype) for a in (gain[:, None] * axes, offset))
+        for rows in _stretches(*sample.values.shape):
+            signal[rows] = (sample.values[rows] - offset) @ weights
     return signals, scale[:, None] * axes
 
 
-def split_into_bands(samples: list[Sample], signals: list[Any], fs: float) -> Iterator[Band]:
+def split_into_bands(samples: list[Sample], signals: list[np.ndarray], fs: float) -> Iterator[Band]:
     """Bands from the full rate down, for as long as enough rows remain."""
     high = fs / 2
     while True:
@@ -124,21 +104,30 @@ def split_into_bands(samples: list[Sample], signals: list[Any], fs: float) -> It
         fs, high = fs / FACTOR, band.low
 
 
-def decimate(signal: Any, origin: Sample) -> np.ndarray:
+def decimate(signal: np.ndarray, origin: Sample) -> np.ndarray:
     """Every fourth row of the low-passed signal; on disk if the recording ``origin`` is."""
-    n_rows = _decimated_length(len(signal))
-    if n_rows == 0:
-        return np.empty((0, signal.shape[1]), signal.dtype)
-    result = origin.take_rows(slice(n_rows)).allocate()[:, : signal.shape[1]]
-    low_pass = _low_pass().astype(signal.dtype)
-    per_block = 128 * _OUTPUTS_PER_PRODUCT
-    for first in range(0, n_rows, per_block):
-        block = signal[FACTOR * first : FACTOR * (first + per_block) + _TAPS]
-        for start in range(0, min(per_block, n_rows - first), _OUTPUTS_PER_PRODUCT):
-            rows = block[FACTOR * start :][: low_pass.shape[1]]
-            out = result[first + start :][:_OUTPUTS_PER_PRODUCT]
-            out[:] = low_pass[: len(out), : len(rows)] @ rows
+    result = _room(origin, _decimated_length(len(signal)), signal.shape[1])
+    low_pass = _low_pass()
+    n_outputs, span = low_pass.shape
+    whole = len(result) // n_outputs * n_outputs
+    if whole:
+        windows = sliding_window_view(signal, span, axis=0)[:: FACTOR * n_outputs].swapaxes(1, 2)
+        np.matmul(low_pass, windows, out=result[:whole].reshape(len(windows), n_outputs, -1))
+    rest = signal[FACTOR * whole :]
+    result[whole:] = low_pass[: len(result) - whole, : len(rest)] @ rest
     return result
+
+
+def _room(origin: Sample, n_rows: int, n_components: int) -> np.ndarray:
+    """For a signal in single precision, in a temporary file if ``origin`` is memory-mapped."""
+    room = origin.take_rows(slice(max(n_rows, 1))).allocate(np.float32)
+    return np.asarray(room).ravel()[: n_rows * n_components].reshape(n_rows, n_components)
+
+
+def _stretches(n_rows: int, n_channels: int) -> Iterator[slice]:
+    """Row ranges that stay in the processor's cache."""
+    rows = max(256, _CACHED_VALUES // n_channels)
+    return (slice(start, start + rows) for start in range(0, n_rows, rows))
 
 
 def _decimated_length(n_rows: int) -> int:
@@ -156,4 +145,5 @@ def _low_pass() -> np.ndarray:
     gain = np.cos(np.pi / 4 * (1 + erf((frequency - 0.5) / 0.045)))
     taps = np.roll(np.fft.irfft(gain), _TAPS // 2)[:_TAPS] * np.kaiser(_TAPS + 1, 3)[:-1]
     span = FACTOR * (_OUTPUTS_PER_PRODUCT - 1) + 1
-    return toeplitz(np.eye(span)[0] * taps[0], np.pad(taps, (0, span - 1)))[::FACTOR].copy()
+    every_row = toeplitz(np.eye(span)[0] * taps[0], np.pad(taps, (0, span - 1)))
+    return every_row[::FACTOR].astype(np.float32)

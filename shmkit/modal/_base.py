@@ -26,7 +26,6 @@ from ._criteria import (
 )
 from ._spectrum import Spectrum, join_spectra
 
-_OVERVIEW_SPACING = 0.004  # of the singular values' lines, as a fraction of their frequency
 _MAX_CHANNELS = 8192
 _DYNAMIC_RANGE = 1e-8  # in power, below the strongest mode
 
@@ -43,6 +42,8 @@ class ModalIdentifier(SampleEstimator):
         "min_share": [Interval(Real, 0, 1, closed="left")],
     }
     _segment: ClassVar[int]  # rows in a Welch segment of each band
+    _enough_segments: ClassVar[float]  # beyond which they need not overlap
+    _overview_spacing: ClassVar[float]  # of the singular values, as a fraction of the frequency
     fs: float
     band: Any
     frequencies: Any
@@ -62,8 +63,8 @@ class ModalIdentifier(SampleEstimator):
         if to_sensors.size == 0:
             raise ValueError(f"{samples[0].name} is constant in every column: nothing vibrates.")
         bands = list(split_into_bands(samples, signals, self.fs))
-        spectrum = join_spectra(bands, self._segment)
-        overview = spectrum.coarsened(_OVERVIEW_SPACING)
+        spectrum = join_spectra(bands, self._segment, self._enough_segments)
+        overview = spectrum.coarsened(self._overview_spacing)
         self.spectrum_frequencies_ = overview.frequency
         self.singular_values_ = overview.singular_values()
 

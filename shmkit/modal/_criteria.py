@@ -82,11 +82,12 @@ def is_repeat(candidates: Candidates, rank: np.ndarray) -> np.ndarray:
     overlap = overlaps(modes)
     shapes = modes.shapes / np.linalg.norm(modes.shapes, axis=0)
     kept = np.zeros(len(modes), bool)
-    for m in np.argsort(rank, kind="stable"):
+    by_rank = np.argsort(rank, kind="stable")
+    for m in by_rank[candidates.standing[by_rank]]:
         near = overlap[m] & kept
         explained = np.linalg.norm(shapes[:, m].conj() @ np.linalg.qr(shapes[:, near])[0]) ** 2
         told_apart = np.all(candidates.source[near] == candidates.source[m])
-        kept[m] = candidates.reasons[m] == ACCEPTED and explained < (0.98 if told_apart else 0.7)
+        kept[m] = explained < (0.98 if told_apart else 0.7)
     return ~kept
 
 

@@ -58,7 +58,7 @@ class FDD(ModalIdentifier):
     array([ 17.,  65.,  95., 115.])
     """
 
-    _segment = 2048
+    _segment, _enough_segments, _overview_spacing = 2048, np.inf, 0.004
 
     def __init__(
         self,

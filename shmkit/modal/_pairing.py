@@ -54,7 +54,7 @@ def pair_modes(
     0       10.0                   NaN  NaN   False
     1       20.0                   1.0  1.0    True
     """
-    reference, other = _as_modes(reference, "reference"), _as_modes(other, "other")
+    reference, other = as_modes(reference, "reference"), as_modes(other, "other")
     first, second, macs = match_modes(reference, other, min_mac, max_shift)
     pairs = pd.DataFrame({"mode": first + 1, "other_mode": second + 1, "mac": macs})
     left, right = (m.to_frame().reset_index() for m in (reference, other))
@@ -85,7 +85,7 @@ def match_modes(
     return first[kept], second[kept], macs[first, second][kept]
 
 
-def _as_modes(source: Any, name: str) -> Modes:
+def as_modes(source: Any, name: str) -> Modes:
     if hasattr(source, "fit"):
         check_is_fitted(source)
     modes = getattr(source, "modes_", source)

@@ -82,7 +82,10 @@ def separate(spectrum: Spectrum, centre: float, reach: float) -> Modes:
     kernels = taper * np.exp(1j * np.outer(_LAGS, offset))
     correlations = np.tensordot(kernels, spectrum.matrix[lines], 1)
     power, vectors = np.linalg.eigh(correlations[0])
-    power, vectors = np.abs(power[-_MAX_VECTORS:]) + _LEAKAGE * power[-1], vectors[:, -_MAX_VECTORS:]
+    power, vectors = (
+        np.abs(power[-_MAX_VECTORS:]) + _LEAKAGE * power[-1],
+        vectors[:, -_MAX_VECTORS:],
+    )
     whiten = vectors / np.sqrt(power)
     early, late = whiten.conj().T @ correlations[1:] @ whiten
 

@@ -9,8 +9,8 @@ from scipy.fft import prev_fast_len
 from .._spectra import count_segments, cross_spectral_matrix, frequencies
 from ._bands import NOISE_FLOOR, Band
 
-_OVERLAP = 0.5
-_HANN_EFFICIENCY = 0.947  # share of the record's information that half-overlapped segments keep
+# A line is worth this many independent periodograms for each Hann segment, by their overlap.
+_WORTH = {0.0: 0.514, 0.5: 0.474}
 _MIN_AVERAGES = 8
 _FEWEST_AVERAGES = 2.0
 
@@ -67,8 +67,11 @@ class Spectrum:
         return np.abs(np.linalg.eigvalsh(self.matrix)[:, ::-1])
 
 
-def join_spectra(bands: list[Band], segment: int) -> Spectrum:
-    """Each band's lines, down to the band beyond which segments would be too few to average."""
+def join_spectra(bands: list[Band], segment: int, enough: float) -> Spectrum:
+    """Each band's lines, down to the band beyond which segments would be too few to average.
+
+    Segments overlap unless a band holds ``enough`` of them without.
+    """
     lengths = [_segment_length(bands[0], segment)]
     for above, band in pairwise(bands):
         length = _segment_length(band, segment)
@@ -82,14 +85,15 @@ def join_spectra(bands: list[Band], segment: int) -> Spectrum:
         low = band.low if level + 1 < len(lengths) else 1.5 * spacing
         kept = slice(*np.searchsorted(frequency, [low, band.high * (1 - 1e-9)]))
         signals = [signal for signal in band.signals if len(signal) >= nperseg]
-        counts = np.array([count_segments(len(signal), nperseg, _OVERLAP) for signal in signals])
+        overlap = 0.0 if band.n_rows >= enough * nperseg else 0.5
+        counts = np.array([count_segments(len(signal), nperseg, overlap) for signal in signals])
         size = signals[0].shape[1]
         matrix = np.zeros((len(frequency[kept]), size, size), complex)
         matrix[:, range(size), range(size)] = NOISE_FLOOR * 2 / bands[0].fs
         for signal, share in zip(signals, counts / counts.sum(), strict=True):
             # A density is inversely proportional to the rate, so this weights it without a copy.
-            matrix += cross_spectral_matrix(signal, nperseg, _OVERLAP, band.fs / share)[kept]
-        averages = _HANN_EFFICIENCY * (1 - _OVERLAP) * counts.sum() * band.effective_share
+            matrix += cross_spectral_matrix(signal, nperseg, overlap, band.fs / share)[kept]
+        averages = _WORTH[overlap] * counts.sum() * band.effective_share
         ones = np.ones(len(matrix))
         parts.append(
             (frequency[kept], matrix, spacing * ones, max(averages, _FEWEST_AVERAGES) * ones)

@@ -67,7 +67,7 @@ class SSI(ModalIdentifier):
     array([ 17.,  65.,  95., 115.])
     """
 
-    _segment = 1024
+    _segment, _enough_segments, _overview_spacing = 1024, 60, 0.007
     _parameter_constraints = ModalIdentifier._parameter_constraints | {
         "min_stability": [Interval(Real, 0, 1, closed="both")]
     }

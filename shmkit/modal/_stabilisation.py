@@ -38,8 +38,7 @@ def stabilise(model: Realisation, low: float, high: float) -> Diagram | None:
         return None
     below, sufficient = model_orders(significant, len(model.transition))
     orders = np.append(below, sufficient)
-    found = [model.modes(order) for order in orders]
-    found = [modes[(modes.frequency >= low) & (modes.frequency <= high)] for modes in found]
+    found = [model.modes(order, low, high) for order in orders]
     poles, positions = join_modes(found)
     order = np.repeat(orders, [len(modes) for modes in found])[positions]
     counts = order >= sufficient[0]

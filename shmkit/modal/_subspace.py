@@ -7,16 +7,14 @@ later as the same with the state matrix in between (Van Overschee and De Moor, 1
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
-from .._spectra import outer_sums
 from ._bands import NOISE_FLOOR, Band
+from ._covariance import stacked_covariance
 from ._modes import Modes, align_phase
 
 _MIN_HORIZON, _MAX_HORIZON = 6, 160
@@ -25,7 +23,8 @@ _CHANCE = 0.25  # the horizon grows only until noise reaches this correlation
 _ROWS_PER_DIMENSION = 20
 _SPARE_STATES = 20  # beyond the significant ones, for the stabilisation diagram
 _SMALLEST_CORRELATION = 1e-6
-_BLOCK_VALUES = 2**19
+_SINGLE_ROUNDING = 1e-6  # of the largest power; noise above this hides single precision's errors
+_NEIGHBOURS = 1.1  # poles further than this ratio add nothing to the error of a shape
 _PHASE_MARGIN = 2.0  # half of an error is imaginary, so this is two standard errors
 
 
@@ -64,20 +63,21 @@ class Realisation:
         oscillating = values.imag > 0
         return values[oscillating], right[:, oscillating], np.linalg.inv(right)[oscillating]
 
-    def modes(self, order: int) -> Modes:
-        """The modes of one model order, with their standard errors."""
+    def modes(self, order: int, low: float, high: float) -> Modes:
+        """The modes of one model order from ``low`` to ``high`` Hz, with their standard errors."""
         values, right, left = self.poles(order)
-        pole = np.log(values) * self.fs
-        omega = np.abs(pole)
+        frequency = np.abs(np.log(values)) * self.fs / (2 * np.pi)
+        near = (frequency >= low / _NEIGHBOURS) & (frequency <= high * _NEIGHBOURS)
+        values, right, left, frequency = values[near], right[:, near], left[near], frequency[near]
         errors = self.modal_errors(values, right, left)
         # The error of a pole is circular in the complex plane: half is frequency, half decay.
-        error = np.sqrt(np.diag(errors) / 2) * self.fs / abs(values)
+        error = np.sqrt(np.diag(errors) / 2) * self.fs / (2 * np.pi * abs(values))
         shapes = self.axes @ self.observation[:, :order] @ right
         gaps = np.abs(values - values[:, None]) + np.diag(np.full(len(values), np.inf))
         shapes = drop_chance_phase(shapes, np.sum(abs(shapes) ** 2, axis=0) @ (errors / gaps**2))
-        return Modes(
-            omega / (2 * np.pi), -pole.real / omega, shapes, error / (2 * np.pi), error / omega
-        )
+        damping = -np.cos(np.angle(np.log(values)))
+        modes = Modes(frequency, damping, shapes, error, error / frequency)
+        return modes[(modes.frequency >= low) & (modes.frequency <= high)]
 
     def modal_errors(self, values: np.ndarray, right: np.ndarray, left: np.ndarray) -> np.ndarray:
         """The variance of each entry of A in modal coordinates, whose diagonal holds the λ.
@@ -116,18 +116,19 @@ def drop_chance_phase(shapes: np.ndarray, variance: np.ndarray) -> np.ndarray:
 def realise(band: Band) -> Realisation:
     """Identify one band, with as long a horizon as its rows support."""
     n_outputs, horizon = choose_stack(band)
-    window, stack = 2 * horizon + 1, horizon * n_outputs
-    signals = [signal for signal in band.signals if len(signal) > window]
-    n_windows = sum(len(signal) - window + 1 for signal in signals)
-    blocks: Any = sum(window_products(signal, window) for signal in signals) / n_windows
-
-    steps = blocks[0, 0] + blocks[1, 1] - blocks[0, 1] - blocks[1, 0]
-    axes = np.linalg.eigh(steps)[1][:, -n_outputs:]
-    covariance = (axes.T @ blocks @ axes).swapaxes(1, 2).reshape(window * n_outputs, -1)
+    stack = horizon * n_outputs
     past, future = slice(stack), slice(stack, 2 * stack)
     next_future = slice(stack + n_outputs, None)
+    for dtype in (np.float32, np.float64):
+        covariance, axes, n_windows = stacked_covariance(band, n_outputs, 2 * horizon + 1, dtype)
+        power = np.linalg.eigvalsh(covariance[past, past] + covariance[future, future]) / 2
+        # Without this loading, the stop band of an anti-alias filter would be the most predictable
+        # thing in the record, and every channel's copy of that filter would come before any mode.
+        loading = NOISE_FLOOR + 1e-13 * power[-1] + abs(np.median(power)) / 2
+        if loading > _SINGLE_ROUNDING * power[-1]:
+            break
 
-    whiten_past, whiten_future = whiteners(covariance[past, past], covariance[future, future])
+    whiten_past, whiten_future = (whitener(covariance[k, k], loading) for k in (past, future))
     projection = whiten_future @ covariance[future, past] @ whiten_past.T
     squares, u = np.linalg.eigh(projection @ projection.T)  # its SVD, in half the time
     correlations = np.sqrt(np.maximum(squares[::-1], _SMALLEST_CORRELATION**2))
@@ -159,7 +160,8 @@ def choose_stack(band: Band) -> tuple[int, int]:
     n_outputs = min(band.signals[0].shape[1], stack // _MIN_HORIZON)
     affordable = int((_CHANCE / chance_correlation(n_outputs, 1, band.n_rows)) ** 2)
     needed = max(_MIN_HORIZON, _MIN_STACK // n_outputs)
-    return n_outputs, min(max(affordable, needed), stack // n_outputs, _MAX_HORIZON, band.typical_length // 8)
+    longest = min(stack // n_outputs, _MAX_HORIZON, band.typical_length // 8)
+    return n_outputs, min(max(affordable, needed), longest)
 
 
 def chance_correlation(n_outputs: int, horizon: int, n_windows: float) -> float:
@@ -167,57 +169,6 @@ def chance_correlation(n_outputs: int, horizon: int, n_windows: float) -> float:
     return np.sqrt(horizon / n_windows) * (2 * np.sqrt(n_outputs) + 2)
 
 
-def whiteners(*covariances: np.ndarray) -> list[np.ndarray]:
-    """For each Σ, a W with W (Σ + c I) Wᵀ = I.
-
-    Without c, the stop band of an anti-alias filter would be the most predictable thing in the
-    record, and every channel's copy of that filter would come before the first mode.
-    """
-    power = np.linalg.eigvalsh(np.mean(covariances, axis=0))
-    loading = (NOISE_FLOOR + 1e-13 * power[-1] + abs(np.median(power)) / 2) * np.eye(len(power))
-    return [dtrtri(cholesky(covariance + loading, lower=True), 1)[0] for covariance in covariances]
-
-
-def window_products(signal: Any, window: int) -> np.ndarray:
-    """``[a, b]`` is the sum of x[t + a] x[t + b]ᵀ over every whole window of the signal.
-
-    Unlike a Toeplitz estimate, this is not disturbed by the ends of a drifting or decaying record.
-    """
-    n_windows = len(signal) - window + 1
-    lagged = _lagged_products(signal, window, n_windows)
-    head, tail = (
-        signal[rows].astype(float) for rows in (slice(window - 1), slice(n_windows, None))
-    )
-    blocks = np.empty((window, *lagged.shape))
-    blocks[:, 0], blocks[0] = lagged, lagged.swapaxes(1, 2)
-    for a in range(window - 1):
-        gained = tail[a, :, None] * tail[:, None] - head[a, :, None] * head[:, None]
-        blocks[a + 1, 1:] = blocks[a, :-1] + gained
-    return blocks
-
-
-def _lagged_products(signal: Any, n_lags: int, n_terms: int) -> np.ndarray:
-    """``[k]`` is the sum of x[t + k] x[t]ᵀ over t < n_terms.
-
-    It is the autocorrelation of overlapping segments, less that of the rows which they share.
-    """
-    shared, n_channels = n_lags - 1, signal.shape[1]
-    n_fft = 2 ** int(np.ceil(np.log2(8 * n_lags)))
-    hop = n_fft - 2 * shared
-    per_block = hop * max(1, _BLOCK_VALUES // (n_fft * n_channels))
-    whole, twice = 0, _cross_power(signal[n_terms:][None], 2 * n_lags)
-    for first in range(0, n_terms, per_block):
-        count = min(per_block, n_terms - first)
-        rows = np.zeros((-(-count // hop) * hop + shared, n_channels), signal.dtype)
-        rows[: count + shared] = signal[first : first + count + shared]
-        segments = sliding_window_view(rows, hop + shared, axis=0)[::hop].swapaxes(1, 2)
-        whole += _cross_power(segments, n_fft)
-        twice += _cross_power(segments[int(first == 0) :, :shared], 2 * n_lags)
-    return scipy.fft.irfft(whole, axis=0)[:n_lags] - scipy.fft.irfft(twice, axis=0)[:n_lags]
-
-
-def _cross_power(segments: np.ndarray, n_fft: int) -> Any:
-    """Sum of X Xᴴ over zero-padded ``(n_segments, n_times, n_channels)``, in double precision."""
-    padded = np.zeros((len(segments), n_fft, segments.shape[2]))
-    padded[:, : segments.shape[1]] = segments
-    return outer_sums(scipy.fft.rfft(padded, axis=1).swapaxes(0, 1))
+def whitener(covariance: np.ndarray, loading: float) -> np.ndarray:
+    """A W with W (Σ + loading · I) Wᵀ = I."""
+    return dtrtri(cholesky(covariance + loading * np.eye(len(covariance)), lower=True), 1)[0]

@@ -11,3 +11,7 @@ from ._training import lambdas as lambdas
 from ._training import losses as losses
 from ._translation import all_states as all_states
 from ._translation import spectra as spectra
+from ._modal import damage_scores as damage_scores
+from ._modal import mac_matrix as mac_matrix
+from ._modal import singular_values as singular_values
+from ._modal import stabilisation as stabilisation
