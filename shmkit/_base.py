@@ -1,5 +1,6 @@
 """Base classes of all estimators."""
 
+import sys
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, TypeVar
@@ -12,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ._samples import Kind, Sample, as_sample, as_samples, match_columns, split_samples
 
@@ -51,13 +52,13 @@ class SampleEstimator(BaseEstimator):
             self.feature_names_in_ = np.asarray(names, dtype=object)
         return samples
 
-    def _samples(self, X: Any) -> list[Sample]:
+    def _samples(self, X: Any, *, finite: bool = True) -> list[Sample]:
         """Convert ``X`` after ``fit``, with the columns in their fitted order."""
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", None)
         names = None if names is None else pd.Index(names.tolist())
         samples = (
-            as_sample(x, position, self._sample_kind, fs=self._expected_fs())
+            as_sample(x, position, self._sample_kind, fs=self._expected_fs(), finite=finite)
             for position, x in enumerate(split_samples(X))
         )
         return [match_columns(sample, self.n_features_in_, names, "fit saw") for sample in samples]
@@ -89,8 +90,22 @@ class SampleTransformer(TransformerMixin, SampleEstimator, auto_wrap_output_keys
 def map_parallel(
     function: Callable[[_Item], _Result], items: Sequence[_Item], n_jobs: int | None
 ) -> list[_Result]:
-    """Apply ``function`` to each item on ``n_jobs`` threads, each with one BLAS thread."""
+    """Apply ``function`` to each item on ``n_jobs`` threads, none of which starts any more.
+
+    They stay threads under every joblib backend, so ``function`` may fill a shared array.
+    """
     if len(items) < 2 or effective_n_jobs(n_jobs) == 1:
         return [function(item) for item in items]
-    with threadpool_limits(1):
-        return Parallel(n_jobs, prefer="threads")(delayed(function)(item) for item in items)
+    pools = ThreadpoolController()
+    openmp = pools.select(user_api="openmp")
+
+    def on_one_thread(item: _Item) -> _Result:
+        # BLAS has one limit for the process, but OpenMP has one for each thread, which torch
+        # sets when it is first used there.
+        if torch := sys.modules.get("torch"):
+            torch.get_num_threads()
+        with openmp.limit(limits=1):
+            return function(item)
+
+    with pools.limit(limits=1):
+        return Parallel(n_jobs, require="sharedmem")(delayed(on_one_thread)(i) for i in items)

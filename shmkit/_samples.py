@@ -131,14 +131,18 @@ def as_samples(X: Any, kind: Kind = "rows", *, fs: float | None = None) -> list[
     return [match_columns(sample, width, names, "the other samples have") for sample in samples]
 
 
-def as_sample(x: Any, position: int = 0, kind: Kind = "rows", *, fs: float | None = None) -> Sample:
+def as_sample(
+    x: Any, position: int = 0, kind: Kind = "rows", *, fs: float | None = None, finite: bool = True
+) -> Sample:
     """Convert one sample.
 
     A ``"history"`` needs rising times from 0 up. A ``"recording"`` needs even time steps, which
-    agree with ``fs`` if that is given. ``"rows"`` may have any index.
+    agree with ``fs`` if that is given. ``"rows"`` may have any index. With
+    ``finite=False`` the caller must call ``check_finite`` itself.
     """
     sample = _as_floats(_unwrap(x, position))
-    _check_finite(sample)
+    if finite:
+        check_finite(sample)
     if kind == "history":
         if sample.windowing is not None:
             raise ValueError(f"{sample.name} holds windows, but a history is a 2-D table.")
@@ -168,7 +172,10 @@ def match_columns(sample: Sample, width: int, names: pd.Index | None, origin: st
         order = sample.columns.get_indexer(names)
         sample = replace(sample, values=sample.values[:, order], columns=names)
     if sample.n_channels != width:
-        raise ValueError(f"{sample.name} has {sample.n_channels} columns, but {origin} {width}.")
+        hint = " Its axes seem swapped: transpose it (x.T)." if len(sample) == width else ""
+        raise ValueError(
+            f"{sample.name} has {sample.n_channels} columns, but {origin} {width}.{hint}"
+        )
     return sample
 
 
@@ -241,9 +248,11 @@ def _as_floats(sample: Sample) -> Sample:
     return replace(sample, values=floats)
 
 
-def _check_finite(sample: Sample) -> None:
+def check_finite(sample: Sample, skip: Any = ()) -> None:
+    """Refuse NaN and infinity, except in the channels ``skip``."""
     for rows in sample.blocks():
         finite = np.isfinite(sample.values[rows])
+        finite[:, skip] = True
         if not finite.all():
             row, channel = np.argwhere(~finite)[0].tolist()
             row += rows.start

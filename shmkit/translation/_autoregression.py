@@ -24,6 +24,8 @@ NOISE_FLOOR = 1e-6
 # Limits on order * n_channels, the side of the matrix that is factorised.
 _AUTO_WIDTH = 1536
 _MAX_WIDTH = 8192
+# Signals whose lag products are held at once.
+_BATCH = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ def fit_states(
     The models are of signals divided by ``pooled_scale(variances)``. ``pooling`` is the share of
     each group's spectrum that is taken from the mean of all.
     """
-    max_lag = _max_lag(groups, order)
+    max_lag = lag_limit(groups, None if isinstance(order, str) else order, f"order={order}")
     covariances, counts = zip(
         *map_parallel(lambda group: autocovariances(group, max_lag), groups, n_jobs), strict=True
     )
@@ -128,23 +130,24 @@ def choose_order(log_dets: np.ndarray, counts: np.ndarray, n_channels: int) -> i
     return max(best, min(2 * best, ample, log_dets.shape[1] - 1))
 
 
-def _max_lag(groups: list[list[np.ndarray]], order: int | str) -> int:
+def lag_limit(groups: list[list[np.ndarray]], wanted: int | None, setting: str) -> int:
+    """The lags that a search may try, or the ``wanted`` number if data and memory allow it."""
     n_channels = groups[0][0].shape[1]
     fewest = min(sum(map(len, group)) for group in groups)
     shortest = min(max(map(len, group)) for group in groups)
     supported = min(fewest // (ROWS_PER_REGRESSOR * n_channels), shortest // 4)
-    if isinstance(order, str):
+    if wanted is None:
         return max(1, min(supported, max(8, _AUTO_WIDTH // n_channels), 1024))
-    if order * n_channels > _MAX_WIDTH:
+    if wanted * n_channels > _MAX_WIDTH:
         raise ValueError(
-            f"order={order} with {n_channels} channels would need too much memory: their product "
-            f"may be at most {_MAX_WIDTH}."
+            f"{setting} would need too much memory: {n_channels} channels allow "
+            f"{_MAX_WIDTH // n_channels} lags in all."
         )
-    if order > supported:
+    if wanted > supported:
         raise ValueError(
-            f"order={order} is too high for these recordings, which support at most {supported}."
+            f"{setting} is too high for these recordings, which support {supported} lags in all."
         )
-    return int(order)
+    return int(wanted)
 
 
 def offsets(x: np.ndarray) -> np.ndarray:
@@ -162,22 +165,25 @@ def offsets(x: np.ndarray) -> np.ndarray:
     return first + total / weight
 
 
-def autocovariances(signals: list[np.ndarray], max_lag: int) -> tuple[np.ndarray, float]:
+def autocovariances(
+    signals: list[np.ndarray], max_lag: int, n_jobs: int | None = None
+) -> tuple[np.ndarray, float]:
     """``E[x[n + k] x[n]']`` for k up to ``max_lag``, and the number of rows behind them."""
     total, count = np.zeros((max_lag + 1, *2 * signals[0].shape[1:])), 0.0
-    for x in signals:
-        products, weight = lag_products(x, offsets(x), max_lag)
-        total += products
-        count += weight
+    for first in range(0, len(signals), _BATCH):
+        batch = signals[first : first + _BATCH]
+        for products, weight in map_parallel(lambda x: lag_products(x, max_lag), batch, n_jobs):
+            total += products
+            count += weight
     return total / count, count
 
 
-def lag_products(x: np.ndarray, mean: np.ndarray, max_lag: int) -> tuple[np.ndarray, float]:
+def lag_products(x: np.ndarray, max_lag: int) -> tuple[np.ndarray, float]:
     """``sum(x[n + k] x[n]')`` for k up to ``max_lag``, and the number of rows that it is worth.
 
     The ends are tapered, since an abrupt end leaks power from the peaks into the valleys.
     """
-    n_times, n_channels = x.shape
+    (n_times, n_channels), mean = x.shape, offsets(x)
     hop = scipy.fft.next_fast_len(max_lag, real=True)
     step = max(1, block_rows(n_channels) // hop) * hop
     # A hop of rows, padded to two, is correlated with itself and the hop that follows.
@@ -220,6 +226,10 @@ def yule_walker(covariances: np.ndarray) -> Autoregression:
     weights = scipy.linalg.solve_triangular(
         factor[past, past], factor[now, past].T, trans="T", lower=True, check_finite=False
     )
-    coefficients = weights.reshape(-1, n_channels, n_channels)[::-1].swapaxes(1, 2)
     left, values, _ = np.linalg.svd(factor[now, now])
-    return Autoregression(np.ascontiguousarray(coefficients), (left * values) @ left.T)
+    return Autoregression(as_taps(weights, n_channels), (left * values) @ left.T)
+
+
+def as_taps(weights: np.ndarray, n_inputs: int) -> np.ndarray:
+    """Regression weights on rows side by side, oldest first, as the taps of a filter."""
+    return np.ascontiguousarray(weights.reshape(-1, n_inputs, weights.shape[1])[::-1].mT)

@@ -13,6 +13,7 @@ from .._samples import Sample, object_array, require_rows
 from .._states import encode_states, state_code
 from .._time import check_even_steps, sampling_rate
 from ..metrics._translation_scorers import spectral_scorer
+from ._map import LEAST_ROWS
 
 
 class RecordingTransformer(SampleTransformer):
@@ -29,8 +30,8 @@ class RecordingTransformer(SampleTransformer):
     def _expected_fs(self) -> float | None:
         return None if self.fs == 1 else self.fs
 
-    def _samples(self, X: Any) -> list[Sample]:
-        recordings = super()._samples(X)
+    def _samples(self, X: Any, *, finite: bool = True) -> list[Sample]:
+        recordings = super()._samples(X, finite=finite)
         if self._expected_fs() is None:
             common_rate(recordings, self.fs_)
         return recordings
@@ -73,7 +74,7 @@ class Translator(RecordingTransformer, metaclass=ABCMeta):
 
     def _min_fit_rows(self) -> tuple[int, str]:
         """The length that a training recording needs, and its name for the error."""
-        return 64, "the least that a spectrum needs"
+        return LEAST_ROWS
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the states.

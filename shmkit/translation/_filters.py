@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 _BLOCK_VALUES = 2**18
 _AHEAD = 4
+_MAX_GAIN = 10.0
 # Up to this many rows times taps, a matrix product is faster than the FFT.
 _DIRECT_TERMS = 2**17
 
@@ -31,6 +32,13 @@ def read_padded(x: np.ndarray, start: int, stop: int, offset: np.ndarray) -> np.
 def centred_taps(response: np.ndarray, reach: int) -> np.ndarray:
     """The taps from lag ``-reach`` to ``reach`` of a response on an even FFT's frequencies."""
     return scipy.fft.irfft(response, axis=0)[np.arange(-reach, reach + 1)]
+
+
+def equaliser_taps(gain: np.ndarray) -> np.ndarray:
+    """The zero-phase filters with these gains at Welch's frequencies, and their inverses."""
+    gain = np.clip(gain, 1 / _MAX_GAIN, _MAX_GAIN)
+    gain[0] = gain[1]  # segments have no mean, so the first frequency holds only leakage
+    return np.stack([centred_taps(response, len(gain) - 2) for response in (gain, 1 / gain)])
 
 
 def refine(response: np.ndarray, n_fft: int) -> np.ndarray:

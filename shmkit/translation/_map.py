@@ -21,6 +21,7 @@ from ._pairing import Pair, find_pairs, fit_equaliser, paired_phase, segment_len
 from ._rotation import transport_rotation
 from ._state_filter import StateFilter, translate_signal
 
+LEAST_ROWS = 64, "the least that a spectrum needs"
 _MAX_CHANNELS = 512
 _LEAST_REACH = 64
 # The source is judged on this many stretches of this many rows, spread over the recording.
@@ -36,7 +37,7 @@ class SpectralMap:
     states: list[StateFilter]
     means: np.ndarray  # (n_states, n_channels)
     scale: np.ndarray  # (n_channels,), each channel's RMS over all states
-    paired: bool
+    paired: bool = False
 
     @property
     def order(self) -> int:
@@ -73,22 +74,27 @@ class SpectralMap:
         return out
 
     def likeliest(self, x: np.ndarray) -> int:
-        """The state with the greatest Gaussian likelihood of ``x``, at whatever level it has."""
-        length = self.order + _STRETCH_ROWS
-        count = min(_STRETCHES, max(1, len(x) // length))
-        starts = np.linspace(0, max(0, len(x) - length), count).astype(int)
-        lead = max(0, self.order - len(x) // 2)  # what a very short recording lacks
-        offset = offsets(x)
-        powers = np.zeros(len(self.states))
-        for start in starts:
-            rows = read_padded(x, start - lead, min(start + length, len(x)), offset) / self.scale
-            predict = convolver(rows[:-1], self.order)
-            for code, state in enumerate(self.states):
-                errors = rows[self.order :] - predict(state.model.coefficients)
-                powers[code] += np.mean((errors @ np.linalg.inv(state.model.root)) ** 2) / count
-        level = np.log(powers + np.finfo(float).tiny)
-        spread = np.linalg.slogdet([state.model.root for state in self.states])[1] / x.shape[1]
-        return int(np.argmin(level / 2 + spread + _LEVEL_WEIGHT * np.abs(level)))
+        return likeliest_model([state.model for state in self.states], self.scale, x)
+
+
+def likeliest_model(models: list[Autoregression], scale: np.ndarray, x: np.ndarray) -> int:
+    """The model with the greatest Gaussian likelihood of ``x``, at whatever level it has."""
+    order = models[0].order
+    length = order + _STRETCH_ROWS
+    count = min(_STRETCHES, max(1, len(x) // length))
+    starts = np.linspace(0, max(0, len(x) - length), count).astype(int)
+    lead = max(0, order - len(x) // 2)  # what a very short recording lacks
+    offset = offsets(x)
+    powers = np.zeros(len(models))
+    for start in starts:
+        rows = read_padded(x, start - lead, min(start + length, len(x)), offset) / scale
+        predict = convolver(rows[:-1], order)
+        for code, model in enumerate(models):
+            errors = rows[order:] - predict(model.coefficients)
+            powers[code] += np.mean((errors @ np.linalg.inv(model.root)) ** 2) / count
+    level = np.log(powers + np.finfo(float).tiny)
+    spread = np.linalg.slogdet([model.root for model in models])[1] / x.shape[1]
+    return int(np.argmin(level / 2 + spread + _LEVEL_WEIGHT * np.abs(level)))
 
 
 def fit_spectral_map(
@@ -101,15 +107,13 @@ def fit_spectral_map(
     n_jobs: int | None = None,
 ) -> SpectralMap:
     """Fit the map to ``(n_times, n_channels)`` signals, given each one's state code."""
-    members = [np.flatnonzero(np.equal(codes, code)) for code in range(np.max(codes) + 1)]
-    groups = [[signals[position] for position in positions] for positions in members]
-    _check_size(groups, members)
+    groups = group_by_state(signals, codes)
     pairs = _pair_states(groups, baseline, n_jobs) if paired else [[] for _ in groups]
     if paired and paired != "auto":
         for code in (code for code, found in enumerate(pairs) if code != baseline and not found):
             raise ValueError(
-                f"paired=True, but sample {members[code][0]} shares its excitation with no "
-                'recording of the baseline state. Use paired="auto".'
+                f"paired=True, but sample {list(codes).index(code)} shares its excitation with "
+                'no recording of the baseline state. Use paired="auto".'
             )
     # The scatter of a shared excitation cancels in the map, so pairs need no pooling.
     pooling = np.zeros(len(groups)) if any(pairs) else pooling_shares(groups)
@@ -128,7 +132,7 @@ def fit_spectral_map(
         return _connect(plain[baseline], weights, plain[code], pairs[code], reach)
 
     states = map_parallel(connect, range(len(groups)), n_jobs)
-    means = map_parallel(_mean_offset, groups, n_jobs)
+    means = map_parallel(mean_offset, groups, n_jobs)
     return SpectralMap(states, np.array(means), scale, any(pairs))
 
 
@@ -168,22 +172,29 @@ def _pair_states(
     return map_parallel(pair, range(len(groups)), n_jobs)
 
 
-def _mean_offset(signals: list[np.ndarray]) -> np.ndarray:
+def mean_offset(signals: list[np.ndarray]) -> np.ndarray:
     each = np.array([offsets(x) for x in signals])
     return each[0] + np.average(each - each[0], axis=0, weights=[len(x) for x in signals])
 
 
-def _check_size(groups: list[list[np.ndarray]], members: list[np.ndarray]) -> None:
-    n_channels = groups[0][0].shape[1]
+def group_by_state(signals: Sequence[np.ndarray], codes: np.ndarray) -> list[list[np.ndarray]]:
+    """Each state's signals, once it is clear that they can support a model."""
+    members = [np.flatnonzero(np.equal(codes, code)) for code in range(np.max(codes) + 1)]
+    groups = [[signals[position] for position in positions] for positions in members]
+    for group, positions in zip(groups, members, strict=True):
+        check_size(group, f"Sample {positions[0]} and any others of its state")
+    return groups
+
+
+def check_size(signals: list[np.ndarray], name: str = "The recordings") -> None:
+    n_rows, n_channels = sum(map(len, signals)), signals[0].shape[1]
     if n_channels > _MAX_CHANNELS:
         raise ValueError(
             f"The recordings have {n_channels} channels. Memory grows with the square of that, "
-            f"and the limit is {_MAX_CHANNELS}: translate groups of sensors separately."
+            f"and the limit is {_MAX_CHANNELS}: handle groups of sensors separately."
         )
-    for group, positions in zip(groups, members, strict=True):
-        n_rows = sum(map(len, group))
-        if n_rows < ROWS_PER_REGRESSOR * n_channels:
-            raise ValueError(
-                f"Sample {positions[0]} and any others of its state have {n_rows} rows in all, "
-                f"too few for {n_channels} channels, which need {ROWS_PER_REGRESSOR * n_channels}."
-            )
+    if n_rows < ROWS_PER_REGRESSOR * n_channels:
+        raise ValueError(
+            f"{name} have {n_rows} rows in all, too few for {n_channels} channels, which need "
+            f"{ROWS_PER_REGRESSOR * n_channels}."
+        )

@@ -5,7 +5,7 @@ import numpy as np
 from .._alignment import common_stretch, find_partner, fingerprint
 from .._spectra import power_spectra
 from ._autoregression import NOISE_FLOOR, offsets
-from ._filters import centred_taps
+from ._filters import equaliser_taps
 from ._rotation import shared_response
 from ._state_filter import StateFilter, translate_signal
 
@@ -16,7 +16,6 @@ _MAX_VALUES = 2**21
 # The search in a state ends after this many recordings, if none of them had a partner.
 _PATIENCE = 4
 _LEAST_ROWS = 128
-_MAX_GAIN = 10.0
 
 
 def find_pairs(
@@ -71,7 +70,4 @@ def fit_equaliser(pairs: list[Pair], source: StateFilter, target: StateFilter) -
         made += len(first) * power_spectra(translation, nperseg, 0.75) * target.scale**2
         wanted += len(first) * power_spectra(second, nperseg, 0.75)
     floor = NOISE_FLOOR * wanted.mean(axis=0) + np.finfo(float).tiny
-    gain = np.sqrt((wanted + floor) / (made + floor))
-    gain[0] = gain[1]  # segments have no mean, so the first frequency holds only leakage
-    gain = np.clip(gain, 1 / _MAX_GAIN, _MAX_GAIN)
-    return np.stack([centred_taps(response, nperseg // 2 - 1) for response in (gain, 1 / gain)])
+    return equaliser_taps(np.sqrt((wanted + floor) / (made + floor)))
