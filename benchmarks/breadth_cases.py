@@ -72,7 +72,7 @@ def polars_statistics(X):
     from ae_features import pl, with_polars  # that module keeps polars to one thread
 
     for hits in X:
-        columns = hits.drop(columns="channel").to_dict("series")
+        columns = hits.drop(columns="channel").astype(float).to_dict("series")
         keys = (hits.index.to_numpy() // 500).astype(int)
         with_polars(pl.DataFrame({"window": keys, **columns}).set_sorted("window"))
 

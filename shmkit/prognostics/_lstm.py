@@ -164,12 +164,14 @@ class LSTMRULRegressor(RULRegressor):
         self.weights_, self.history_ = weights_to_numpy(trainer.module_), trainer.epoch_records()
 
     def _predict_one(self, history: Sample) -> RULDistribution:
-        # In double precision, a row's result does not depend on how the rows are batched.
-        network = restore_module(self._network, self.weights_, torch.device("cpu")).double()
-        masks = torch.from_numpy(self.masks_ / (1 - self.dropout))
-        windows = torch.from_numpy(self._windows(history).copy())
-        blocks = windows.split(max(1, _BLOCK_VALUES // masks.numel()))
-        draws = torch.cat([network.draw(block, masks) for block in blocks]).numpy()
+        network = restore_module(self._network, self.weights_, torch.device("cpu"))
+        masks = torch.from_numpy(self.masks_ / (1 - self.dropout)).float()
+        # Whole blocks only, so that even a row's rounding does not depend on the rows after it.
+        n_block = max(1, _BLOCK_VALUES // masks.numel())
+        padding = [(0, -len(history) % n_block), (0, 0), (0, 0)]
+        blocks = torch.from_numpy(np.pad(self._windows(history), padding)).float().split(n_block)
+        drawn = torch.cat([network.draw(block, masks) for block in blocks])
+        draws = drawn[: len(history)].double().numpy()
         std = np.maximum(draws.std(axis=1, ddof=1), _MIN_STD)
         mean = draws.mean(axis=1)
         return positive_gaussian(history.time, mean * self.mean_life_, std * self.mean_life_)
