@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 # Evenly spaced in normal scores, so that tails are resolved as well as the middle.
 LEVELS = ndtr(np.linspace(-5.2, 5.2, 257))
+_BLOCK_VALUES = 2**14
 
 
 class RULDistribution:
@@ -63,6 +64,8 @@ class RULDistribution:
     def __getitem__(self, rows: Any) -> "RULDistribution":
         """The chosen rows, such as ``rul[-1]`` for the latest prediction."""
         rows = np.atleast_1d(np.arange(len(self))[rows])
+        if rows.size and (np.diff(rows) == 1).all():
+            rows = slice(rows[0], rows[-1] + 1)  # a view, not a copy
         return RULDistribution(self.time[rows], self.knots[rows], self.probabilities[rows])
 
     def __repr__(self) -> str:
@@ -70,8 +73,7 @@ class RULDistribution:
 
     def mean(self) -> np.ndarray:
         """Expected RUL at each row."""
-        mass = np.diff(self.probabilities, axis=1)
-        return np.einsum("ij,ij->i", mass, self.knots[:, 1:] + self.knots[:, :-1]) / 2
+        return self._in_blocks(_mean)
 
     def quantile(self, q: Any) -> np.ndarray:
         """The RUL below which a share ``q`` lies: ``(n_rows,)``, or ``(len(q), n_rows)``."""
@@ -102,15 +104,7 @@ class RULDistribution:
 
     def crps(self, rul: Any) -> np.ndarray:
         """The continuous ranked probability score of each row, given its true ``rul``."""
-        truth = self._per_row(rul)[:, None]
-        left, right = self.knots[:, :-1], self.knots[:, 1:]
-        low, high = self.probabilities[:, :-1], self.probabilities[:, 1:]
-        cut = np.clip(truth, left, right)
-        at_cut = low + (high - low) * (cut - left) / np.where(right > left, right - left, 1)
-        below = (cut - left) * _mean_square(low, at_cut)
-        above = (right - cut) * _mean_square(1 - at_cut, 1 - high)
-        outside = np.abs(truth - np.clip(truth, left[:, :1], right[:, -1:]))[:, 0]
-        return (below + above).sum(axis=1) + outside
+        return self._in_blocks(_crps, self._per_row(rul))
 
     def capped(self, limit: float) -> "RULDistribution":
         """The distribution of min(RUL, ``limit``)."""
@@ -127,6 +121,14 @@ class RULDistribution:
             index=pd.Index(self.time, name="time"),
         )
 
+    def _in_blocks(self, measure: Callable[..., np.ndarray], *per_row: np.ndarray) -> np.ndarray:
+        """One number for each row, from blocks of rows that stay in the processor's cache."""
+        result, step = np.empty(len(self)), max(1, _BLOCK_VALUES // self.knots.shape[1])
+        arrays = (self.knots, self.probabilities, *per_row)
+        for start in range(0, len(self), step):
+            result[start : start + step] = measure(*(a[start : start + step] for a in arrays))
+        return result
+
     def _per_row(self, rul: Any) -> np.ndarray:
         rul = np.atleast_1d(np.asarray(rul, dtype=np.float64))
         if rul.shape[-1] not in (1, len(self)):
@@ -139,9 +141,28 @@ class RULDistribution:
         return np.broadcast_to(rul, (*rul.shape[:-1], len(self)))
 
 
+def _mean(knots: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    return np.vecdot(np.diff(probabilities), knots[:, 1:] + knots[:, :-1]) / 2
+
+
+def _crps(knots: np.ndarray, probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """∫F² below the truth and ∫(1 − F)² above it, in closed form for each linear piece."""
+    side = probabilities - (knots >= truth[:, None])
+    width, low, high = np.diff(knots), side[:, :-1], side[:, 1:]
+    pieces = width * _mean_square(low, high)
+    # One piece of each row may hold the truth, and is split there.
+    rows, piece = np.nonzero((knots[:, :-1] < truth[:, None]) & (knots[:, 1:] >= truth[:, None]))
+    width, low, high = width[rows, piece], low[rows, piece], high[rows, piece]
+    below = truth[rows] - knots[rows, piece]
+    at_truth = low + (high + 1 - low) * below / width
+    pieces[rows, piece] = below * _mean_square(low, at_truth)
+    pieces[rows, piece] += (width - below) * _mean_square(at_truth - 1, high)
+    return pieces.sum(axis=1) + np.abs(truth - np.clip(truth, knots[:, 0], knots[:, -1]))
+
+
 def _mean_square(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Mean of f² where f runs linearly from ``start`` to ``end``."""
-    return (start * start + start * end + end * end) / 3
+    return (start * (start + end) + end * end) / 3
 
 
 def _interpolate(at: np.ndarray, x: np.ndarray, y: np.ndarray, side: Any) -> np.ndarray:
