@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 import scipy.linalg
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import digamma, polygamma
 
 from .._alignment import edge_taper
@@ -26,6 +27,9 @@ _AUTO_WIDTH = 1536
 _MAX_WIDTH = 8192
 # Signals whose lag products are held at once.
 _BATCH = 16
+_CACHED_VALUES = 2**16
+# States that decide the order for all.
+_JURY = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +76,10 @@ def fit_states(
         add_noise_floor(state)
     best = max_lag
     if order == "auto":
-        log_dets = map_parallel(innovation_log_dets, covariances, n_jobs)
-        best = choose_order(np.array(log_dets), np.array(counts), len(scale))
-    return [yule_walker(state[: best + 1]) for state in covariances], variances
+        jury = np.argsort(counts)[:: -(-len(groups) // _JURY)]
+        log_dets = map_parallel(innovation_log_dets, [covariances[k] for k in jury], n_jobs)
+        best = choose_order(np.array(log_dets), np.array(counts)[jury], len(scale))
+    return map_parallel(yule_walker, [each[: best + 1] for each in covariances], n_jobs), variances
 
 
 def pooling_shares(groups: list[list[np.ndarray]]) -> np.ndarray:
@@ -185,7 +190,7 @@ def lag_products(x: np.ndarray, max_lag: int) -> tuple[np.ndarray, float]:
     """
     (n_times, n_channels), mean = x.shape, offsets(x)
     hop = scipy.fft.next_fast_len(max_lag, real=True)
-    step = max(1, block_rows(n_channels) // hop) * hop
+    step = max(32, _CACHED_VALUES // (n_channels * hop)) * hop
     # A hop of rows, padded to two, is correlated with itself and the hop that follows.
     shift = (-1.0) ** np.arange(hop + 1)[:, None, None]
     total = np.zeros((hop + 1, n_channels, n_channels), complex)
@@ -208,20 +213,21 @@ def block_toeplitz(covariances: np.ndarray) -> np.ndarray:
     """The covariance of ``x[0], ..., x[max_lag]`` side by side."""
     n_lags, n_channels = covariances.shape[:2]
     two_sided = np.concatenate([covariances[:0:-1].swapaxes(1, 2), covariances])
-    blocks = two_sided[np.subtract.outer(np.arange(n_lags), np.arange(n_lags)) + n_lags - 1]
-    return blocks.swapaxes(1, 2).reshape(n_lags * n_channels, -1)
+    strip = two_sided[::-1].swapaxes(0, 1).reshape(n_channels, -1)
+    rows = sliding_window_view(strip, n_lags * n_channels, axis=1)[:, ::-n_channels]
+    return rows.swapaxes(0, 1).copy().reshape(n_lags * n_channels, -1)
 
 
 def innovation_log_dets(covariances: np.ndarray) -> np.ndarray:
     """ln det of the innovations' covariance at each order from 0 up."""
-    factor = scipy.linalg.cholesky(block_toeplitz(covariances), lower=True, check_finite=False)
+    factor = _toeplitz_factor(covariances)
     return 2 * np.log(np.diag(factor)).reshape(len(covariances), -1).sum(axis=1)
 
 
 def yule_walker(covariances: np.ndarray) -> Autoregression:
     """The autoregression that has these autocovariances. It is always stable."""
     n_channels = covariances.shape[1]
-    factor = scipy.linalg.cholesky(block_toeplitz(covariances), lower=True, check_finite=False)
+    factor = _toeplitz_factor(covariances)
     past, now = slice(None, -n_channels), slice(-n_channels, None)
     weights = scipy.linalg.solve_triangular(
         factor[past, past], factor[now, past].T, trans="T", lower=True, check_finite=False
@@ -233,3 +239,9 @@ def yule_walker(covariances: np.ndarray) -> Autoregression:
 def as_taps(weights: np.ndarray, n_inputs: int) -> np.ndarray:
     """Regression weights on rows side by side, oldest first, as the taps of a filter."""
     return np.ascontiguousarray(weights.reshape(-1, n_inputs, weights.shape[1])[::-1].mT)
+
+
+def _toeplitz_factor(covariances: np.ndarray) -> np.ndarray:
+    # The transpose is the same matrix in the order that LAPACK can work on in place.
+    matrix = block_toeplitz(covariances).T
+    return scipy.linalg.cholesky(matrix, lower=True, overwrite_a=True, check_finite=False)

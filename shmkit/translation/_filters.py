@@ -1,6 +1,7 @@
 """Filters between many channels. Taps are ``(n_taps, n_outputs, n_inputs)``."""
 
 from collections.abc import Callable
+from math import isqrt
 from typing import Any
 
 import numba
@@ -11,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 _BLOCK_VALUES = 2**18
 _AHEAD = 4
 _MAX_GAIN = 10.0
-# Up to this many rows times taps, a matrix product is faster than the FFT.
-_DIRECT_TERMS = 2**17
+# With no more taps or rows than this, a matrix product is faster than the FFT, if it is not huge.
+_FEW, _DIRECT_VALUES = 16, 2**22
 
 
 def block_rows(n_channels: int) -> int:
@@ -71,11 +72,13 @@ def convolve(x: np.ndarray, taps: np.ndarray) -> np.ndarray:
 def convolver(x: np.ndarray, n_taps: int) -> Callable[[np.ndarray], np.ndarray]:
     """``convolve`` for many filters of one length, with the work on ``x`` done once."""
     n_rows = len(x) - n_taps + 1
-    if n_rows * n_taps <= _DIRECT_TERMS:
+    if min(n_rows, n_taps) <= _FEW and n_rows * n_taps * x.shape[1] <= _DIRECT_VALUES:
         rows = np.ascontiguousarray(lagged(x, n_taps))
         return lambda taps: rows @ side_by_side(taps, x.dtype).T
-    # Overlap-save, with one matrix product for each frequency.
-    size = scipy.fft.next_fast_len(min(4 * n_taps, len(x)), real=True)
+    # Overlap-save, with one matrix product for each frequency. Short input gets short
+    # segments, since transforming the taps is then most of the work.
+    size = n_taps + min(3 * n_taps, isqrt(n_taps * n_rows) // 4)
+    size = scipy.fft.next_fast_len(size, real=True)
     step = size - n_taps + 1
     padded = np.zeros(((-(-n_rows // step) - 1) * step + size, x.shape[1]), x.dtype)
     padded[: len(x)] = x
@@ -96,12 +99,16 @@ def side_by_side(taps: np.ndarray, dtype: Any) -> np.ndarray:
 
 
 def recurse(drive: np.ndarray, coefficients: np.ndarray, past: np.ndarray) -> np.ndarray:
-    """``y[n] = drive[n] + sum(coefficients[k - 1] @ y[n - k])``, after the rows ``past``."""
+    """``y[n] = drive[n] + sum(coefficients[k - 1] @ y[n - k])``, after the rows ``past``.
+
+    It is computed in the precision of ``past``.
+    """
     order, n_channels = coefficients.shape[:2]
-    padded = np.zeros((len(drive) + -len(drive) % _AHEAD, n_channels))
+    padded = np.zeros((len(drive) + -len(drive) % _AHEAD, n_channels), past.dtype)
     padded[: len(drive)] = drive
-    y = np.concatenate([past, np.zeros_like(padded)], dtype=np.float64)
-    _recurse(y.reshape(-1), padded, side_by_side(coefficients, np.float64))
+    y = np.zeros((order + len(padded), n_channels), past.dtype)
+    y[:order] = past
+    _recurse(y.reshape(-1), padded, side_by_side(coefficients, past.dtype))
     return y[order : order + len(drive)]
 
 
@@ -116,7 +123,7 @@ def _recurse(y: np.ndarray, drive: np.ndarray, weights: np.ndarray) -> None:
         past2, past3 = y[start + 2 * n_channels :], y[start + 3 * n_channels :]
         for channel in range(n_channels):
             row = weights[channel]
-            sum0 = sum1 = sum2 = sum3 = 0.0
+            sum0 = sum1 = sum2 = sum3 = y.dtype.type(0)
             for k in range(width):
                 sum0 += row[k] * past0[k]
                 sum1 += row[k] * past1[k]

@@ -12,7 +12,7 @@ from ._state_filter import StateFilter, translate_signal
 Pair = tuple[np.ndarray, np.ndarray]
 
 # The pairs of one state are cut to this many values, which bounds time and memory.
-_MAX_VALUES = 2**21
+_MAX_VALUES = 2**20
 # The search in a state ends after this many recordings, if none of them had a partner.
 _PATIENCE = 4
 _LEAST_ROWS = 128

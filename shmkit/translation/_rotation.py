@@ -9,7 +9,7 @@ import numpy as np
 from .._spectra import cross_spectral_matrix
 from ._filters import refine
 
-_OVERLAP = 0.75
+_OVERLAP = 0.66
 # The weight of "no rotation", beside correlations of up to 1, in directions that share nothing.
 _PRIOR = 0.1
 

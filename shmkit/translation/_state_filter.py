@@ -76,7 +76,7 @@ def translate_signal(
     first = -source.reach - reach
     if source.equaliser is not None:
         first -= source.equaliser.shape[1] // 2
-    pasts = [np.zeros((target.model.order, x.shape[1])) for target in targets]
+    pasts = [np.zeros((target.model.order, x.shape[1]), x.dtype) for target in targets]
     for rows in row_blocks(first, len(x), x.shape[1]):
         white = source.whiten(x, offset, rows.start - reach, rows.stop + reach)
         rotate, unrotated = convolver(white, 2 * reach + 1), white[reach : len(white) - reach]
