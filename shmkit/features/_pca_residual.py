@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import chdtri
 
 from .._base import N_JOBS, POSITIVE, Interval, SampleTransformer, StrOptions, map_parallel
 from .._samples import Sample, object_array
@@ -14,6 +15,9 @@ _MIN_HEALTHY_ROWS = 3
 _LINEAR_RANGE = 5.0
 # What a row adds at the least, so that the logarithm exists.
 _FLOOR = 1e-12
+# A healthy period ends early only after this many rows, at this many times a usual worst drift.
+_SETTLING_ROWS = 5
+_DRIFT_MARGIN = 3.0
 
 
 @dataclass
@@ -35,6 +39,15 @@ class HealthyModel:
         """The squared Mahalanobis distance of each row within the components."""
         z = _standardise(rows, self.centre, self.weight, self.robust)
         return np.square(z @ self.components.T) @ (1 / self.variances)
+
+    def drift(self, rows: np.ndarray) -> np.ndarray:
+        """For each row, how far both it and the row before lie from the mean of earlier rows."""
+        earlier = np.cumsum(rows, axis=0)[:-1] / np.arange(1, len(rows))[:, None]
+        distance = np.square(_standardise(rows[1:], earlier, self.weight, self.robust)).sum(axis=1)
+        drift = np.zeros(len(rows))
+        drift[2:] = np.minimum(distance[1:], distance[:-1])
+        drift[: _SETTLING_ROWS + 1] = 0.0
+        return drift
 
 
 class PCAResidualQ(SampleTransformer):
@@ -59,6 +72,9 @@ class PCAResidualQ(SampleTransformer):
     scaling : {"robust", "standard"}, default="robust"
         ``"standard"`` divides by the healthy standard deviation. ``"robust"`` keeps that from
         being small by chance and compresses far outliers, so that no one feature rules the sum.
+    end_early : bool, default=True
+        End a specimen's own period where two rows in a row stray far more than healthy training
+        rows do. Otherwise early damage becomes part of what counts as healthy, and stays unseen.
     n_jobs : int, optional
         Specimens to work on at once.
 
@@ -86,6 +102,7 @@ class PCAResidualQ(SampleTransformer):
         "statistic": [StrOptions({"q", "t2"})],
         "reference": [StrOptions({"own", "pooled"})],
         "scaling": [StrOptions({"robust", "standard"})],
+        "end_early": ["boolean"],
         "n_jobs": N_JOBS,
     }
 
@@ -96,6 +113,7 @@ class PCAResidualQ(SampleTransformer):
         statistic: str = "q",
         reference: str = "own",
         scaling: str = "robust",
+        end_early: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.healthy = healthy
@@ -103,6 +121,7 @@ class PCAResidualQ(SampleTransformer):
         self.statistic = statistic
         self.reference = reference
         self.scaling = scaling
+        self.end_early = end_early
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -130,6 +149,9 @@ class PCAResidualQ(SampleTransformer):
         self.healthy_std_ = np.median([_std(rows) for rows in usable], axis=0)
         self.pooled_model_ = self._fit_model(pooled)
         self.healthy_level_ = float(np.median(np.hstack([self._held_out(r) for r in usable])))
+        worst = np.median([self.pooled_model_.drift(rows).max() for rows in usable])
+        by_chance = chdtri(max(np.count_nonzero(self.pooled_model_.weight), 1), 0.01)
+        self.drift_limit_ = float(max(_DRIFT_MARGIN * worst, by_chance))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -146,12 +168,21 @@ class PCAResidualQ(SampleTransformer):
         if self.reference == "pooled":
             per_row = self._score(self.pooled_model_, rows)
         else:
-            is_own = n_healthy >= _MIN_HEALTHY_ROWS
-            model = self._fit_model(rows[:n_healthy]) if is_own else self.pooled_model_
-            later = self._score(model, rows[n_healthy:])
-            per_row = np.r_[np.full(n_healthy, self.healthy_level_), later]
+            per_row = self._score_by_own_model(rows, n_healthy)
         indicator = np.log(np.cumsum(np.maximum(per_row, _FLOOR)))
         return history.like(indicator[:, None], list(self.get_feature_names_out()))
+
+    def _score_by_own_model(self, rows: np.ndarray, n_healthy: int) -> np.ndarray:
+        n_unscored = n_healthy
+        strays = self.pooled_model_.drift(rows[:n_healthy]) > self.drift_limit_
+        if self.end_early and strays.any():
+            # The first stray row stays out of the model, but was not yet known for one in its time.
+            n_unscored = int(strays.argmax())
+            n_healthy = n_unscored - 1
+        is_own = n_healthy >= _MIN_HEALTHY_ROWS
+        model = self._fit_model(rows[:n_healthy]) if is_own else self.pooled_model_
+        later = self._score(model, rows[n_unscored:])
+        return np.r_[np.full(n_unscored, self.healthy_level_), later]
 
     def _score(self, model: HealthyModel, rows: np.ndarray) -> np.ndarray:
         return model.residual_q(rows) if self.statistic == "q" else model.hotelling_t2(rows)

@@ -23,7 +23,7 @@ class AHSMMRegressor(MarkovRegressor):
 
     A specimen passes through hidden damage states in order, and fails on leaving the last. Each
     state lasts a Weibull time and emits a Gaussian signal. While a specimen runs, the model adapts
-    the sojourns ahead to those that it has seen.
+    the sojourns ahead to those that it has seen. :meth:`predict_proba` gives the damage state.
 
     Parameters
     ----------
@@ -32,18 +32,17 @@ class AHSMMRegressor(MarkovRegressor):
         specimens left out is within 2%, or one standard error, of the best. At most 50 are fitted.
     adaptation : {"bayes", "paper"} or None, default="bayes"
         ``"bayes"`` infers the specimen's own pace from every finished and running sojourn, and
-        allows for its own starting level and for correlated rows. ``"paper"`` rescales the next
-        state by the last sojourn (Eq. 3). ``None`` is the plain HSMM.
+        allows for its own starting level, for correlated rows and for an early failure.
+        ``"paper"`` rescales the next state by the last sojourn (Eq. 3). ``None`` is the plain HSMM.
     measure : {"exact", "paper"}, default="exact"
         The exact predictive distribution over state and time in state, given survival; or the
         paper's prognostic measure (Eqs. 4-6).
     calibrate : bool, default=True
         Refit on five folds, and widen the intervals until they cover the specimens left out.
-        With ``"bayes"``, also trust the signal less if those specimens are then predicted better.
     change_prior : float or "auto", default="auto"
         For ``"bayes"``: the prior probability that at some time of its life a specimen takes up
-        a pace that training never saw, as after an impact. ``"auto"`` is 0.5 with 11 training
-        failures and 0.2 with 100. Lower it if service will be just like the training tests.
+        a pace that training never saw, as after an impact. ``"auto"`` is 0.4 up to 11 training
+        failures and 0.2 from 24. Lower it if service will be just like the training tests.
     time_step : float or "auto", default="auto"
         The resolution of sojourns, in time units; by default about a hundredth of the median
         life. Rows may be denser, sparser or uneven.
@@ -148,7 +147,8 @@ class AHSMMRegressor(MarkovRegressor):
         for stage in _paper.stages(filtered.states, cell):
             sojourns = self._adapted(stage, filtered.paces[stage.rows.start])
             if self.measure == "paper":
-                elapsed, same = np.unique(cell[stage.rows] - stage.entered, return_inverse=True)
+                spent = cell[stage.rows] - stage.entered + 1
+                elapsed, same = np.unique(spent, return_inverse=True)
                 pmf = _paper.prognostic_measure(sojourns, stage.state, elapsed, knots[-1])
                 cdf[stage.rows] = pmf.cumsum(axis=1)[:, knots][same]
             else:

@@ -2,10 +2,12 @@
 
 import warnings
 from abc import abstractmethod
+from collections import ChainMap
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -34,17 +36,10 @@ from ._hsmm._grid import Specimens, choose_grid, lay_out
 from ._hsmm._signal import Scaling
 
 _AUTO_STATES = (2, 3, 4, 6, 8, 12, 18)
+_STATES_WITHOUT_FOLDS = 6
 _WORTHWHILE = 0.02
 # Remaining life is tabulated up to this many times the longest training life.
 _HORIZON = 5
-
-
-class _Trial(NamedTuple):
-    """One setting, and its predictions for some rows of each specimen when that was left out."""
-
-    n_states: int
-    damping: float
-    predictions: list[RULDistribution]
 
 
 class MarkovRegressor(RULRegressor):
@@ -97,11 +92,10 @@ class MarkovRegressor(RULRegressor):
         return object_array(map_parallel(states, self._samples(X), self.n_jobs))
 
     def _fit(self, histories: list[Sample], lifetimes: Lifetimes) -> None:
-        best = self._best_trial(histories, lifetimes)
-        self._fit_states(histories, lifetimes, best.n_states)
-        self.row_weight_ *= best.damping
-        if self.calibrate and best.predictions:
-            self.calibration_ = fit_calibration(best.predictions, lifetimes, tails_only=True)
+        n_states, left_out = self._cross_validate(histories, lifetimes)
+        self._fit_states(histories, lifetimes, n_states)
+        if self.calibrate and left_out:
+            self.calibration_ = fit_calibration(left_out, lifetimes, tails_only=True)
         if self.n_states != "auto" and self.n_states_ < self.n_states:
             warnings.warn(
                 f"n_states={self.n_states} is more than the time grid resolves; "
@@ -115,45 +109,34 @@ class MarkovRegressor(RULRegressor):
                 stacklevel=3,
             )
 
-    def _best_trial(self, histories: list[Sample], lifetimes: Lifetimes) -> _Trial:
-        """Choose the number of states and the trust in the signal, on specimens left out."""
+    def _cross_validate(
+        self, histories: list[Sample], lifetimes: Lifetimes
+    ) -> tuple[int, list[RULDistribution]]:
+        """The number of states, and with it each specimen's prediction from the other folds."""
         is_auto, folds = self.n_states == "auto", specimen_folds(lifetimes)
         if not folds or not (self.calibrate or is_auto):
-            return _Trial(6 if is_auto else self.n_states, 1.0, [])
-        dampings = (1.0, 0.25) if self.calibrate and self._adapts_to_specimen() else (1.0,)
-        trials: list[_Trial] = []
-        for n_states in progress(_AUTO_STATES if is_auto else [self.n_states], "CV", self.verbose):
-            trials += self._cross_validate(histories, lifetimes, folds, n_states, dampings)
-        losses = np.array([_left_out_crps(trial.predictions, lifetimes) for trial in trials])
-        return trials[_first_as_good_as_best(losses)]
+            return _STATES_WITHOUT_FOLDS if is_auto else self.n_states, []
 
-    def _cross_validate(
-        self,
-        histories: list[Sample],
-        lifetimes: Lifetimes,
-        folds: list[tuple[np.ndarray, np.ndarray]],
-        n_states: int,
-        dampings: tuple[float, ...],
-    ) -> list[_Trial]:
-        def predict_fold(fold: tuple[np.ndarray, np.ndarray]) -> dict[Any, RULDistribution]:
-            train, test = fold
-            model = clone(self).set_params(verbose=False)
-            model._fit_states([histories[i] for i in train], lifetimes.take(train), n_states)
-            weight, predictions = model.row_weight_, {}
-            for damping in dampings:
-                model.row_weight_ = weight * damping
-                for i in test:
-                    rows = spread_rows(histories[i].time, lifetimes.time[i])
-                    predictions[damping, i] = model._predict_rows(histories[i], rows)
-            return predictions
+        def predict_left_out(n_states: int) -> list[RULDistribution]:
+            predict = partial(self._predict_fold, histories, lifetimes, n_states)
+            by_specimen = ChainMap(*map_parallel(predict, folds, self.n_jobs))
+            return [by_specimen[i] for i in range(len(histories))]
 
-        left_out = {
-            key: rul
-            for predictions in map_parallel(predict_fold, folds, self.n_jobs)
-            for key, rul in predictions.items()
+        choices = _AUTO_STATES if is_auto else (self.n_states,)
+        trials = [predict_left_out(n) for n in progress(choices, "CV", self.verbose)]
+        best = _first_as_good_as_best(trials, lifetimes) if is_auto else 0
+        return choices[best], trials[best]
+
+    def _predict_fold(
+        self, histories: list[Sample], lifetimes: Lifetimes, n_states: int, fold: Any
+    ) -> dict[int, RULDistribution]:
+        train, test = fold
+        model = clone(self).set_params(verbose=False)
+        model._fit_states([histories[i] for i in train], lifetimes.take(train), n_states)
+        return {
+            i: model._predict_rows(histories[i], spread_rows(histories[i].time, lifetimes.time[i]))
+            for i in test
         }
-        specimens = range(len(histories))
-        return [_Trial(n_states, d, [left_out[d, i] for i in specimens]) for d in dampings]
 
     def _fit_states(self, histories: list[Sample], lifetimes: Lifetimes, n_states: int) -> None:
         step = None if self.time_step == "auto" else self.time_step
@@ -208,17 +191,18 @@ class MarkovRegressor(RULRegressor):
         return self._predict_rows(history, slice(None))
 
 
+def _first_as_good_as_best(trials: list[list[RULDistribution]], lifetimes: Lifetimes) -> int:
+    """The first trial whose CRPS is within 2% of the best, or within one standard error."""
+    losses = np.array([_left_out_crps(predictions, lifetimes) for predictions in trials])
+    best = losses[losses.mean(axis=1).argmin()]
+    error = (losses - best).std(axis=1, ddof=1) / np.sqrt(len(best))
+    margin = np.maximum(error, _WORTHWHILE * best.mean())
+    return int(np.argmax((losses - best).mean(axis=1) <= margin))
+
+
 def _left_out_crps(predictions: list[RULDistribution], lifetimes: Lifetimes) -> list[float]:
     return [
         rul.crps(lifetime - rul.time).mean() if len(rul) else 0.0
         for rul, lifetime, failed in zip(predictions, *lifetimes, strict=True)
         if failed
     ]
-
-
-def _first_as_good_as_best(losses: np.ndarray) -> int:
-    """Of ``(n_trials, n_specimens)``: within 2% of the best, or within one standard error."""
-    best = losses[losses.mean(axis=1).argmin()]
-    error = (losses - best).std(axis=1, ddof=1) / np.sqrt(len(best))
-    margin = np.maximum(error, _WORTHWHILE * best.mean())
-    return int(np.argmax((losses - best).mean(axis=1) <= margin))

@@ -31,7 +31,7 @@ class Chain:
     hazard: np.ndarray  # (n_slots,); a block's last slot stands for all longer stays
     blocks: np.ndarray
     first_pace: np.ndarray  # (K,)
-    next_pace: np.ndarray  # (K, K), applied at each change of state
+    next_pace: np.ndarray  # (K, K), at each change of state; what a row lacks of 1 is failure
     knots: np.ndarray  # (n_knots,) in cells after the present one
     cdf: np.ndarray  # (n_slots, n_knots): P(the last cell of life is no later than the knot)
 
@@ -66,7 +66,8 @@ def make_chain(
         for pace in range(n_paces):
             slots = slice(*blocks[state * n_paces + pace :][:2])
             on_entering[pace] = _tabulate(hazard[slots], on_leaving[pace], knots, cdf[slots])
-        on_leaving[:, 0], on_leaving[:, 1:] = 0.0, next_pace @ on_entering[:, :-1]
+        on_leaving[:] = np.maximum(1 - next_pace.sum(axis=1, keepdims=True), 0)
+        on_leaving[:, 1:] += next_pace @ on_entering[:, :-1]
     return Chain(hazard, blocks, first_pace, next_pace, knots, cdf)
 
 
