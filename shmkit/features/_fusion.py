@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.ndimage import median_filter
+from sklearn.utils.validation import check_is_fitted
 
-from .._base import SampleTransformer, StrOptions
+from .._base import COUNT, SampleTransformer, StrOptions
 from .._lifetimes import as_lifetimes, require_failure
 from .._samples import Sample, object_array
 from ._conditions import Conditions, find_conditions, given_conditions
-from ._fusion_weights import choose_weights, find_failure_modes, split_trends
+from ._fusion_weights import choose_weights, clearest_directions, find_failure_modes, split_trends
 
 _MAX_COLUMNS = 300
 # A bent index needs this many specimens, and must lower the left-out cost to this share.
@@ -33,6 +34,9 @@ class HealthIndexFusion(SampleTransformer):
         The columns whose levels tell the operating conditions apart. ``"auto"`` looks for columns
         with separate levels that recur throughout life and shift the other columns. A condition
         that varies smoothly needs no entry: the weights cancel its linear effect.
+    n_components : int, default=1
+        Columns to return. Those after ``health_index`` are ``mode_1``, ``mode_2``, ...: the
+        directions in which the specimens' ways to failure differ most, each about 0 when new.
 
     Attributes
     ----------
@@ -53,10 +57,14 @@ class HealthIndexFusion(SampleTransformer):
     ((80, 1), array([0., 1.]))
     """
 
-    _parameter_constraints = {"conditions": [StrOptions({"auto"}), "array-like", None]}
+    _parameter_constraints = {
+        "conditions": [StrOptions({"auto"}), "array-like", None],
+        "n_components": [COUNT],
+    }
 
-    def __init__(self, conditions: Any = "auto") -> None:
+    def __init__(self, conditions: Any = "auto", *, n_components: int = 1) -> None:
         self.conditions = conditions
+        self.n_components = n_components
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from histories, with ``y`` as for an RUL regressor.
@@ -66,6 +74,8 @@ class HealthIndexFusion(SampleTransformer):
         histories = self._fit_samples(X)
         lifetimes = as_lifetimes(y, [history.time[-1] for history in histories])
         require_failure(lifetimes, "fit")
+        if self.n_components > (limit := min(self.n_features_in_, _MAX_COLUMNS)):
+            raise ValueError(f"n_components={self.n_components} exceeds the {limit} columns fused.")
         progress = [(h.time - h.time[0]) / (np.ptp(h.time) or 1) for h in histories]
         rows = np.vstack([history.values for history in histories], dtype=float)
         conditions = self._find_conditions(histories[0], rows, progress)
@@ -78,15 +88,17 @@ class HealthIndexFusion(SampleTransformer):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """For each history, a table with the one column ``health_index``."""
+        """For each history, a table whose first column is ``health_index``."""
         return object_array(
-            history.like(self._index(history)[:, None], ["health_index"])
+            history.like(self._indicators(history), self.get_feature_names_out().tolist())
             for history in self._samples(X)
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The name of the output column."""
-        return np.array(["health_index"], dtype=object)
+        """The names of the output columns."""
+        check_is_fitted(self)
+        modes = [f"mode_{k + 1}" for k in range(self.mode_weights_.shape[1])]
+        return np.array(["health_index", *modes], dtype=object)
 
     def _find_conditions(
         self, first: Sample, rows: np.ndarray, progress: list[np.ndarray]
@@ -117,6 +129,9 @@ class HealthIndexFusion(SampleTransformer):
         tables = [table[:, columns] for table in tables]
         trends = split_trends(tables, progress)
         weights, cost = choose_weights(trends)
+        differences = trends.rises - trends.rises.mean(axis=0)
+        self.mode_weights_ = clearest_directions(differences, trends)[1][:, : self.n_components - 1]
+        new = trends.paths[:, 0].mean(axis=0) @ self.mode_weights_
         self.failure_modes_ = None
         may_bend = len(tables) >= _MIN_SPECIMENS_TO_BEND and len(columns) > 1
         if may_bend and (modes := find_failure_modes(trends)):
@@ -125,7 +140,7 @@ class HealthIndexFusion(SampleTransformer):
             if bent_cost < _BENT_COST * cost:
                 trends, weights, self.failure_modes_ = bent, bent_weights, modes
         self.columns_, self.weights_ = columns, weights
-        self.intercept_ = float(-trends.paths[:, 0].mean(axis=0) @ weights)
+        self.intercept_ = -np.r_[trends.paths[:, 0].mean(axis=0) @ weights, new]
         self.coef_ = np.zeros(self.n_features_in_)
         self.coef_[columns] = weights[: len(columns)]
 
@@ -135,12 +150,13 @@ class HealthIndexFusion(SampleTransformer):
         rows = np.clip(history.values, *self.range_[:, label])
         return (rows - self.mean_[label]) / self.scale_[label], known
 
-    def _index(self, history: Sample) -> np.ndarray:
+    def _indicators(self, history: Sample) -> np.ndarray:
         table, known = self._standardise(history)
         table = table[:, self.columns_]
+        modes = table @ self.mode_weights_
         if self.failure_modes_ is not None:
             table = self.failure_modes_.extend(table)
-        index = table @ self.weights_ + self.intercept_
+        index = np.c_[table @ self.weights_, modes] + self.intercept_
         if known.all():
             return index
         warnings.warn(
@@ -148,7 +164,7 @@ class HealthIndexFusion(SampleTransformer):
             "operating condition that fit did not see. They repeat the last known index.",
             stacklevel=2,
         )
-        return np.r_[0.0, index[known]][np.cumsum(known)]
+        return np.vstack([np.zeros_like(index[0]), index[known]])[np.cumsum(known)]
 
 
 def _plausible_range(rows: np.ndarray) -> np.ndarray:

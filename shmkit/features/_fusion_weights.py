@@ -122,19 +122,26 @@ class FailureModes:
         return np.column_stack([table, np.linalg.norm(moves, axis=1), products])
 
 
+def clearest_directions(moves: np.ndarray, trends: Trends) -> tuple[np.ndarray, np.ndarray]:
+    """Falling signal-to-noise ratios of ``moves``, and their directions; the first spans 1."""
+    noise = trends.noise.sum(axis=0) / len(moves)
+    noise += np.diag(1e-2 * np.diag(noise) + 1e-4)
+    values, vectors = eigh(moves.T @ moves / len(moves), noise)
+    vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
+    return values[::-1], vectors[:, ::-1] / np.sqrt(max(values[-1], 4))
+
+
 def find_failure_modes(trends: Trends) -> FailureModes | None:
     """``None`` where all specimens move the same way, as far as noise lets one tell."""
-    rises, n = trends.rises, len(trends.paths)
-    noise = trends.noise.sum(axis=0) / n
-    noise += np.diag(1e-2 * np.diag(noise) + 1e-4)
-    values, vectors = eigh(rises.T @ rises / n, noise)
-    n_directions = min(np.sum(values > max(0.02 * values[-1], 4)), _MAX_DIRECTIONS)
-    directions = vectors[:, ::-1][:, :n_directions] / np.sqrt(max(values[-1], 4))
+    rises = trends.rises
+    values, directions = clearest_directions(rises, trends)
+    n_directions = min(np.sum(values > max(0.02 * values[0], 4)), _MAX_DIRECTIONS)
+    directions = directions[:, :n_directions]
     if n_directions == 0 or (n_directions == 1 and np.ptp(np.sign(rises @ directions)) == 0):
         return None
     origin = trends.paths[:, 0].mean(axis=0)
     moves = ((trends.paths - origin) @ directions).reshape(-1, n_directions)
-    margin = 3 / np.sqrt(values[-1]) + 0.1
+    margin = 3 / np.sqrt(values[0]) + 0.1
     return FailureModes(
         origin, directions, np.array([moves.min(0) - margin, moves.max(0) + margin])
     )

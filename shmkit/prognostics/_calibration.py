@@ -62,7 +62,7 @@ def fit_calibration(
     predictions: Sequence[RULDistribution],
     lifetimes: Lifetimes,
     *,
-    min_stretch: float = 1.0,
+    min_stretch: float | tuple[float, ...] = 1.0,
     tails_only: bool = False,
 ) -> Calibration:
     """Find the stretches with which the left-out ``predictions`` have their nominal coverage.

@@ -1,25 +1,29 @@
 """The Bayesian degradation-path model."""
 
+from copy import copy
 from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 
 from .._base import N_JOBS, Interval, StrOptions, map_parallel
 from .._distribution import RULDistribution
-from .._lifetimes import Lifetimes
+from .._lifetimes import Lifetimes, as_lifetimes
 from .._samples import Sample, as_sample
 from ..features import HealthIndexFusion
 from ._base import RULRegressor
 from ._calibration import Calibration, fit_calibration, specimen_folds, spread_rows
 from ._degradation._population import Paths, choose_population, refit_population
 from ._degradation._posterior import Hypotheses, log_evidence, make_hypotheses, posterior_rul
-from ._spikes import is_spike, spike_limits
+from ._spikes import count_repeats, is_spike, spike_limits
 
 _POWERS = np.array([1.0, 0.5, 0.2, 0.05, 0.01, 0.001])
 # Each step down the powers must lower the left-out CRPS by this factor.
 _POWER_PENALTY = 1.01
 _MAX_LEFT_OUT = 60
 _MAX_SIGNAL = 1e6
+# Rows that are closer than this share of the typical lifetime are averaged.
+_RESOLUTION = 1e-3
 
 
 class DegradationPathRegressor(RULRegressor):
@@ -88,20 +92,32 @@ class DegradationPathRegressor(RULRegressor):
             self.fusion_ = HealthIndexFusion().fit(tables, lifetimes.to_y())
         signals = [self._signal(history) for history in histories]
         self.spike_limits_ = spike_limits(signals)
+        # A sensor that repeats itself for longer is stuck, and no sign of a very slow specimen.
+        self.max_repeats_ = 2 + 2 * max(int(count_repeats(signal).max()) for signal in signals)
         calm = np.concatenate([s[~is_spike(s, self.spike_limits_)] for s in signals])
         self.signal_unit_ = 4 * float(calm.std()) if np.ptp(calm) > 1e-12 * abs(calm[0]) else 0.0
         self.time_unit_ = float(np.median(lifetimes.time[lifetimes.failed]))
 
         scaled = [self._scale(h.time, signal) for h, signal in zip(histories, signals, strict=True)]
-        paths = Paths.join(
-            [(time[used], signal[used]) for time, signal, used in scaled],
-            Lifetimes(lifetimes.time / self.time_unit_, lifetimes.failed),
-        )
+        paths = self._join(scaled, lifetimes)
         self.population_ = choose_population(paths, self.shape)
         self.shape_ = self.population_.family
         self.hypotheses_ = make_hypotheses(self.population_, paths.failed.sum(), self.rate_change)
         self.evidence_power_, self.calibration_ = 1.0, Calibration()
         self._check_on_left_out(paths, scaled)
+
+    def _refitted(self, X: Any, y: Any) -> Self:
+        """A quick fit to other specimens, which keeps the shapes, the noise and the power."""
+        histories = self._samples(X)
+        scaled = [self._scale(history.time, self._signal(history)) for history in histories]
+        paths = self._join(scaled, as_lifetimes(y, [history.time[-1] for history in histories]))
+        model = copy(self)
+        model.hypotheses_ = self._refit_hypotheses(paths)
+        return model
+
+    def _refit_hypotheses(self, paths: Paths) -> Hypotheses:
+        population = refit_population(paths, self.population_)
+        return make_hypotheses(population, paths.failed.sum(), self.rate_change)
 
     def _check_on_left_out(self, paths: Paths, scaled: list[tuple[np.ndarray, ...]]) -> None:
         """Set the power and the calibration. Folds keep the noise and the family of shapes."""
@@ -109,9 +125,7 @@ class DegradationPathRegressor(RULRegressor):
         grids: dict[int, Hypotheses] = {}
         for train, test in specimen_folds(lifetimes):
             if len(grids) < _MAX_LEFT_OUT:
-                population = refit_population(paths.take(train), self.population_)
-                grid = make_hypotheses(population, paths.failed[train].sum(), self.rate_change)
-                grids |= dict.fromkeys(test.tolist(), grid)
+                grids |= dict.fromkeys(test.tolist(), self._refit_hypotheses(paths.take(train)))
         tested = [i for i in grids if scaled[i][0][0] < lifetimes.time[i]]
         if not lifetimes.failed[tested].any():
             return
@@ -149,5 +163,25 @@ class DegradationPathRegressor(RULRegressor):
     def _scale(self, time: np.ndarray, signal: np.ndarray) -> tuple[np.ndarray, ...]:
         """Time and signal in units of about 1, and the rows to use: none if training was flat."""
         used = ~is_spike(signal, self.spike_limits_) & (self.signal_unit_ > 0)
+        used &= count_repeats(signal) <= self.max_repeats_
         signal = (signal - self.spike_limits_[0]) / (self.signal_unit_ or 1)
-        return time / self.time_unit_, np.clip(signal, -_MAX_SIGNAL, _MAX_SIGNAL), used
+        time = time / self.time_unit_
+        return time, *_pool_dense_rows(time, np.clip(signal, -_MAX_SIGNAL, _MAX_SIGNAL), used)
+
+    def _join(self, scaled: list[tuple[np.ndarray, ...]], lifetimes: Lifetimes) -> Paths:
+        return Paths.join(
+            [(time[used], signal[used]) for time, signal, used in scaled],
+            Lifetimes(lifetimes.time / self.time_unit_, lifetimes.failed),
+        )
+
+
+def _pool_dense_rows(
+    time: np.ndarray, signal: np.ndarray, used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Use only the first row in each step of time, with the mean of the rows since the last one."""
+    rows = np.flatnonzero(used)
+    closing = np.flatnonzero(np.diff(np.floor(time[rows] / _RESOLUTION + 1e-6), prepend=-1))
+    sums = np.diff(np.cumsum(signal[rows])[closing], prepend=0)
+    pooled, is_closing = np.zeros(len(time)), np.zeros(len(time), bool)
+    pooled[rows[closing]], is_closing[rows[closing]] = sums / np.diff(closing, prepend=-1), True
+    return pooled, is_closing

@@ -1,4 +1,4 @@
-"""Tell a single wild row from a real jump, without looking ahead."""
+"""Tell a wild row from a real jump, and a stuck sensor from a calm one, without looking ahead."""
 
 from collections.abc import Sequence
 
@@ -30,3 +30,9 @@ def is_spike(signal: np.ndarray, limits: np.ndarray) -> np.ndarray:
             level, limit = value, step
         last_jump = jump
     return spike
+
+
+def count_repeats(signal: np.ndarray) -> np.ndarray:
+    """For each row, how many rows just before it hold the very same value."""
+    rows = np.arange(len(signal))
+    return rows - np.maximum.accumulate(rows * (np.diff(signal, prepend=signal[0]) != 0))

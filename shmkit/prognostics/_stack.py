@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import N_JOBS, VERBOSE, Interval, map_parallel
@@ -23,12 +22,17 @@ from ._path import DegradationPathRegressor
 from ._seeds import seeded_clone
 from ._stack_weights import mixture_weights
 
+# From this many failures on, one fold hardly sways the path model's choice of shape and noise.
+_MANY_FAILURES = 30
+# A mixture tends to be too broad. Its middle may be narrowed a little, but never its tails.
+_MIN_STRETCH = (1.0, 0.85, 0.85, 1.0)
+
 
 class StackedRULRegressor(RULModel):
     """The recommended RUL model: a mixture of the path model, the AHSMM and age only.
 
     Each member predicts specimens that it was not fitted to. The weights give the mixture of those
-    predictions its least CRPS, and its intervals are then widened where they were too narrow.
+    predictions its least CRPS. It is then calibrated on them; its tails are never narrowed.
 
     Parameters
     ----------
@@ -107,9 +111,7 @@ class StackedRULRegressor(RULModel):
         """Fit the members, their weights and the calibration; ``y`` is as for any RUL regressor."""
         self._validate_params()
         members, X = self._members(), object_array(split_samples(X))
-        fits = (delayed(clone(member).fit)(X, y) for member in members.values())
-        fitted = dict(zip(members, Parallel(self.n_jobs, prefer="threads")(fits), strict=True))
-        first = next(iter(fitted.values()))
+        first, *_ = map_parallel(lambda model: model.fit(X, y), [*members.values()], self.n_jobs)
         histories = as_samples(transform_through(unwrap(first)[0], X), "history")
         lifetimes = as_lifetimes(y, [history.time[-1] for history in histories])
 
@@ -117,12 +119,14 @@ class StackedRULRegressor(RULModel):
         tested, predictions = lifetimes.take(list(left_out)), list(left_out.values())
         weights = np.full(len(members), 1 / len(members))
         if tested.failed.any():
-            weights = mixture_weights(predictions, tested)
+            is_blind = [isinstance(unwrap(m)[1], LifetimeRegressor) for m in members.values()]
+            weights = mixture_weights(predictions, tested, np.array(is_blind))
         self.calibration_ = Calibration()
         if self.calibrate:
             mixed = [RULDistribution.mixture(ruls, weights) for ruls in predictions]
-            self.calibration_ = fit_calibration(mixed, tested)
-        self.estimators_, self.weights_ = fitted, dict(zip(members, weights.tolist(), strict=True))
+            self.calibration_ = fit_calibration(mixed, tested, min_stretch=_MIN_STRETCH)
+        self.weights_ = dict(zip(members, weights.tolist(), strict=True))
+        self.estimators_ = members
         vars(self).pop("feature_names_in_", None)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(first, name):
@@ -176,9 +180,14 @@ class StackedRULRegressor(RULModel):
     ) -> dict[int, list[RULDistribution]]:
         """By specimen, every member's prediction at a few dozen rows before its lifetime."""
         folds = specimen_folds(lifetimes, self.cv)
-        jobs = (delayed(_predict_fold)(members, X, lifetimes, *fold) for fold in folds)
-        results = Parallel(self.n_jobs, prefer="threads", return_as="generator")(jobs)
-        results = progress(results, "Stack", self.verbose, len(folds))
+        with progress(folds, "Stack", self.verbose) as bar:
+
+            def predict(fold: tuple[np.ndarray, np.ndarray]) -> dict[int, list[RULDistribution]]:
+                predicted = _predict_fold(members, X, lifetimes, *fold)
+                bar.update()
+                return predicted
+
+            results = map_parallel(predict, folds, self.n_jobs)
         return dict(sorted(item for fold in results for item in fold.items()))
 
 
@@ -186,7 +195,13 @@ def _predict_fold(
     members: dict[str, Any], X: np.ndarray, lifetimes: Lifetimes, train: Any, test: Any
 ) -> dict[int, list[RULDistribution]]:
     y = lifetimes.take(train).to_y()
-    fitted = {name: clone(member).fit(X[train], y) for name, member in members.items()}
+    is_large = lifetimes.failed.sum() >= _MANY_FAILURES
+    fitted = {
+        name: member._refitted(X[train], y)
+        if is_large and isinstance(member, DegradationPathRegressor)
+        else clone(member).fit(X[train], y)
+        for name, member in members.items()
+    }
     predicted = {}
     for i in test.tolist():
         (ruls,) = _by_specimen(

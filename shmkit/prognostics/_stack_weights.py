@@ -11,17 +11,22 @@ from .._lifetimes import Lifetimes
 _LEVELS = np.r_[1e-4, 1e-3, 0.01, np.linspace(0.04, 0.96, 19), 0.99, 0.999, 0.9999]
 _N_RESAMPLES = 200
 _MIN_WEIGHT = 0.01
+_HANDICAP = 1.5
 
 
 def mixture_weights(
-    predictions: Sequence[Sequence[RULDistribution]], lifetimes: Lifetimes
+    predictions: Sequence[Sequence[RULDistribution]], lifetimes: Lifetimes, is_blind: np.ndarray
 ) -> np.ndarray:
     """Weights for each specimen's left-out ``predictions``, one by each member.
 
     They are averaged over a Bayesian bootstrap of the specimens, so that a handful of them cannot
-    hand all the weight to a member that was only lucky.
+    hand all the weight to a member that was only lucky. A member that ``is_blind`` to the signal
+    has its errors scaled by 1 + 1.5 / n: the others pay in training for their guard against a
+    change of rate, and weight on the age alone would take that guard away.
     """
     forms = np.array([crps_form(*case) for case in zip(predictions, *lifetimes, strict=True)])
+    handicap = 1 + is_blind * _HANDICAP / len(forms)
+    forms *= np.outer(handicap, handicap)
     shares = np.random.default_rng(0).dirichlet(np.ones(len(forms)), _N_RESAMPLES)
     weights = np.mean([_least_on_simplex(form) for form in np.tensordot(shares, forms, 1)], axis=0)
     weights[weights < min(_MIN_WEIGHT, weights.max())] = 0

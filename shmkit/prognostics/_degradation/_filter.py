@@ -76,8 +76,8 @@ def filter_paths(
     """Filter rows ``rows[k, 0]`` to ``rows[k, 1]`` under each guess k of the ``lifetime``.
 
     ``shapes`` is ``(n_points, n_shapes)``, tabulated evenly in the root of the life fraction, with
-    ``n_shapes`` a multiple of ``LANES``. ``weight`` ``(k, n_shapes)``, ``mean`` ``(k, n_shapes, 2)``
-    and ``covariance`` ``(k, n_shapes, 2, 2)`` hold the prior of the shape and of (start, end), and
+    ``n_shapes`` a multiple of ``LANES``. For each guess and shape, ``weight``, ``mean`` ``(2,)``
+    and ``covariance`` ``(2, 2)`` hold the prior of the shape and of (start, end), and they
     are overwritten with the posterior. ``noise`` holds the variances of the white noise, drift and
     wander, the drift's correlation time, and the share of wide errors.
 

@@ -17,8 +17,9 @@ _CENSORED_NODES = 24
 # Correlations and skewness are shrunk as if this many more specimens had shown none.
 _UNCORRELATED = 4.0
 _UNSKEWED = 15.0
-# The least scatter of (ln lifetime, bend, start, end).
-_MIN_SCATTER = np.array([0.02, 0.02, 1e-3, 1e-3])
+# The least scatter of (ln lifetime, bend, start, end), and a prior sum of squares for the bend.
+_MIN_SCATTER = np.array([0.02, 1e-3, 1e-3, 1e-3])
+_BEND_PRIOR = 0.06**2
 # White noise, drift and wander variances; correlation time; share of wide errors.
 _FIRST_NOISE = np.array([0.02, 0.01, 0.02, 0.1, 0.05])
 _NOISE_BOUNDS = np.log([(1e-7, 10), (1e-7, 10), (1e-7, 30), (1e-3, 3), (1e-3, 0.9)])
@@ -76,6 +77,16 @@ class Population:
         return log_density, self.mean[2:] + known @ slopes, c[2:, 2:] - c[2:, :2] @ slopes
 
 
+class _Prior(NamedTuple):
+    """Nodes of the bend, and for each specimen their weights and moments of (start, end)."""
+
+    bend: np.ndarray
+    shapes: np.ndarray
+    weight: np.ndarray
+    mean: np.ndarray
+    covariance: np.ndarray
+
+
 def blur_end(
     covariance: np.ndarray, shapes: np.ndarray, width: np.ndarray, rise: float
 ) -> np.ndarray:
@@ -120,23 +131,24 @@ def _fit(paths: Paths, population: Population, n_rounds: int = 2) -> Population:
 
 def log_likelihood(paths: Paths, population: Population) -> float:
     """Of the signals of failed specimens, given their lifetimes."""
-    return float(_filter(paths.take(paths.failed), population)[0].sum())
+    paths = paths.take(paths.failed)
+    return float(_filter(paths, _prior(paths, population), population.noise)[0].sum())
 
 
-def _filter(
-    paths: Paths, population: Population, width: np.ndarray | None = None
-) -> tuple[np.ndarray, ...]:
-    """Log-likelihoods; bends; and each bend's posterior weight, and its (start, end) moments."""
+def _prior(paths: Paths, population: Population, width: np.ndarray | None = None) -> _Prior:
     bend = population.mean[1] + population.scatter[1] * _BEND_NODES
     shapes = population.shapes(bend)
     log_density, mean, covariance = population.given(np.log(paths.lifetime)[:, None], bend)
     weight = softmax(log_density, axis=1)
     width = np.zeros(len(weight)) if width is None else width
     covariance = blur_end(covariance, shapes, width, population.mean[3] - population.mean[2])
-    total = filter_paths(
-        *paths[:4], shapes, weight, mean, covariance, population.noise, np.empty((0, 0))
-    )
-    return total, bend, weight, mean, covariance
+    return _Prior(bend, shapes, weight, mean, covariance)
+
+
+def _filter(paths: Paths, prior: _Prior, noise: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Log-likelihoods, and the posterior of the prior's weight, mean and covariance."""
+    posterior = prior.weight.copy(), prior.mean.copy(), prior.covariance.copy()
+    return filter_paths(*paths[:4], prior.shapes, *posterior, noise, np.empty((0, 0))), *posterior
 
 
 def _guess_lifetimes(paths: Paths, population: Population) -> tuple[np.ndarray, ...]:
@@ -156,19 +168,20 @@ def _guess_lifetimes(paths: Paths, population: Population) -> tuple[np.ndarray, 
 def _em_step(paths: Paths, population: Population) -> Population:
     specimen, log_life, width = _guess_lifetimes(paths, population)
     guessed = paths.take(specimen)._replace(lifetime=np.exp(log_life))
-    total, bend, weight, levels, level_covariance = _filter(guessed, population, width)
+    prior = _prior(guessed, population, width)
+    total, weight, levels, level_covariance = _filter(guessed, prior, population.noise)
     total -= ((log_life - population.mean[0]) / population.scatter[0]) ** 2 / 2
     by_specimen = total[~guessed.failed].reshape(-1, _CENSORED_NODES)
     weight[~guessed.failed] *= softmax(by_specimen, axis=1).reshape(-1, 1)
 
-    n = len(paths.rows)
+    n, bend = len(paths.rows), prior.bend
     known = np.stack(np.broadcast_arrays(log_life[:, None], bend), axis=-1)
     points, share = np.concatenate([known, levels], axis=-1).reshape(-1, 4), weight.ravel() / n
     mean = share @ points
     covariance = (points - mean).T * share @ (points - mean)
     covariance[2:, 2:] += np.tensordot(share, level_covariance.reshape(-1, 2, 2), 1)
     variance = np.diag(covariance) + _MIN_SCATTER**2
-    variance[1] += (bend[1] - bend[0]) ** 2 / 100
+    variance[1] += (bend[1] - bend[0]) ** 2 / 100 + _BEND_PRIOR / n
     covariance *= n / (n + _UNCORRELATED)
     np.fill_diagonal(covariance, variance)
     third_moment = share @ (points[:, 0] - mean[0]) ** 3
@@ -189,8 +202,12 @@ def _fit_noise(paths: Paths, population: Population) -> Population:
             population, noise=np.exp(x[:5]), learned=np.r_[x[5:], population.learned[n_terms:]]
         )
 
+    prior = _prior(paths, population)
+
     def cost(x: np.ndarray) -> float:
-        return (x[5:] @ x[5:] / 2 - log_likelihood(paths, candidate(x))) / np.sqrt(n_rows + 1)
+        shapes = candidate(x).shapes(prior.bend) if n_terms else prior.shapes
+        total = _filter(paths, prior._replace(shapes=shapes), np.exp(x[:5]))[0].sum()
+        return (x[5:] @ x[5:] / 2 - total) / np.sqrt(n_rows + 1)
 
     first = np.r_[np.log(population.noise), population.learned[:n_terms]]
     bounds = [*_NOISE_BOUNDS, *[(-5, 5)] * n_terms]

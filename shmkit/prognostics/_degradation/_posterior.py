@@ -82,6 +82,9 @@ def posterior_rul(grid: Hypotheses, time: np.ndarray, evidence: np.ndarray) -> R
     left = np.diff(knots, axis=1) / np.diff(grid.edges)
     log_mass = np.where(left > 0, grid.log_prior + evidence, -np.inf)
     mass = np.exp(log_mass - log_mass.max(axis=1, keepdims=True)) * left
+    # However little is left of the present cell, a running specimen is not certain to fail at once.
+    least = np.diff(grid.edges, prepend=0)[np.argmax(knots > 0, axis=1), None] / 2
+    knots = np.where(knots > 0, np.maximum(knots, np.minimum(least, time[:, None] / 100)), 0)
     cumulative = np.c_[np.zeros(len(time)), np.cumsum(mass, axis=1)]
     return RULDistribution(time, knots, cumulative / cumulative[:, -1:])
 

@@ -29,7 +29,7 @@ def tabulate(family: str, bend: np.ndarray, learned: np.ndarray) -> np.ndarray:
 
 
 def life_ratio(change: np.ndarray, rate: np.ndarray) -> np.ndarray:
-    """Lifetime over nominal lifetime, if ageing is ``rate`` times as fast after ``change`` of it."""
+    """Life over nominal life, if ageing is ``rate`` times as fast after ``change`` of it."""
     return change + (1 - change) / rate
 
 
