@@ -171,7 +171,7 @@ def find_column(columns: Sequence[Any], wanted: Any, role: str) -> Any:
         if found:
             return found[0]
         if isinstance(wanted, int | np.integer) and 0 <= wanted < len(columns):
-            return columns[wanted]
+            return columns[int(wanted)]
     names = [column.label for column in columns]
     more = " and more" * (len(names) > 30)
     raise ContentError(f"there is no column {wanted!r} for {role}=. It has {names[:30]}{more}.")

@@ -97,7 +97,7 @@ def _is_time(column: Column) -> bool:
         return False
     # A lone T may as well be a temperature.
     is_lone_t = quantity(column.name, column.unit) == ("t", "")
-    return not is_lone_t or np.mean(np.diff(column.numbers(), prepend=-np.inf) < 0) < 0.05
+    return not is_lone_t or bool(np.mean(np.diff(column.numbers(), prepend=-np.inf) < 0) < 0.05)
 
 
 def _first(column: Column) -> str:

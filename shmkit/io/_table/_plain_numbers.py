@@ -25,7 +25,7 @@ _TAB, _LF, _CR, _SPACE, _PLUS, _MINUS, _ZERO, _E = b"\t\n\r +-0e"
 _ONE = np.uint64(1)
 
 # Without reference counts, passing the text to a helper costs nothing.
-_inlined = njit(cache=True, nogil=True, forceinline=True, _nrt=False, error_model="numpy")
+_inlined = njit(cache=True, nogil=True, forceinline=True, _nrt=False, error_model="numpy")  # type: ignore[call-overload]
 
 
 def read_plain_numbers(
@@ -66,7 +66,7 @@ def _grown(array: np.ndarray, capacity: int) -> np.ndarray:
 @njit(cache=True, nogil=True)
 def _parse_rows(
     text: np.ndarray,
-    start: int,
+    start: Any,
     separator: int,
     decimal: int,
     first: np.ndarray,
@@ -148,10 +148,10 @@ def _digits(text: np.ndarray, i: Any, value: Any) -> tuple[Any, Any]:
 
 
 @njit(cache=True, nogil=True)
-def _scale(mantissa: Any, power: int) -> float:
+def _scale(mantissa: Any, power: Any) -> float:
     """mantissa × 10^power in double-double arithmetic (Dekker, 1971), so it is rounded once."""
     high = np.float64(mantissa)
-    low = np.float64(np.int64(mantissa - uint64(high)))
+    low = np.float64(np.int64(mantissa - np.uint64(high)))
     factor, factor_low = _POWER_HIGH[_MAX_POWER + power], _POWER_LOW[_MAX_POWER + power]
     product = high * factor
     (a, a_low), (b, b_low) = _halves(high), _halves(factor)

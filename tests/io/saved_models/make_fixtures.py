@@ -1,0 +1,66 @@
+"""Write a tiny saved model of each public estimator, with an input and the output that it gives.
+
+    python -m tests.io.saved_models.make_fixtures [--into FOLDER]
+
+The files stand for what users already have on disk, so existing ones are never overwritten: if one
+stops loading, the change that broke it needs a new format and a way to read the old one.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+
+import shmkit
+from shmkit.metrics import crps_scorer
+from tests.common.cases import CASES, Case, histories, output
+
+FOLDER = Path(__file__).parent
+
+_SEARCH = GridSearchCV(
+    make_pipeline(shmkit.PCAResidualQ(healthy=100), shmkit.HMMRegressor(3, random_state=0)),
+    {"pcaresidualq__n_components": [1, 2]},
+    scoring=crps_scorer,
+    cv=KFold(2),
+)
+FIXTURES = [*CASES, Case(_SEARCH, histories)]
+# Settings that shrink the largest files.
+_SMALLER = {
+    "AHSMMRegressor": {"time_step": 60},
+    "DegradationPathRegressor": {"shape": "linear"},
+}
+
+
+def write(case, folder):
+    model, sample = case.new(**_SMALLER.get(case.name, {})).fit(case.X, case.y), case.X[0]
+    shmkit.save(model, folder / f"{case.name}.shm")
+    np.savez_compressed(
+        folder / f"{case.name}.npz",
+        *output(model, [sample]),
+        values=sample.to_numpy(),
+        time=sample.index.to_numpy(),
+        columns=sample.columns.tolist(),
+    )
+
+
+def read(name, folder):
+    """The saved model, its sample and the output that it gave when it was saved."""
+    with np.load(folder / f"{name}.npz") as stored:
+        time = pd.Index(stored["time"], name="time")
+        sample = pd.DataFrame(stored["values"], time, stored["columns"].tolist())
+        outputs = [stored[key] for key in stored if key.startswith("arr_")]
+    return shmkit.load(folder / f"{name}.shm"), sample, outputs
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--into", type=Path, default=FOLDER)
+    folder = parser.parse_args().into
+    for case in FIXTURES:
+        file = folder / f"{case.name}.shm"
+        if not file.exists():
+            write(case, folder)
+            print(f"{file.name}: {file.stat().st_size / 1000:.0f} kB")
