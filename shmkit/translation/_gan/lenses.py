@@ -10,6 +10,7 @@ of sensors, and every state looks much alike to it.
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.fft
 
 from .._autoregression import add_noise_floor, autocovariances, offsets, yule_walker
 from .._filters import centred_taps, convolve, read_padded, recurse
@@ -31,6 +32,7 @@ class Lens:
 
     state: StateFilter
     directions: np.ndarray  # (n_sensors, n_components), orthonormal, among the innovations
+    whitening: np.ndarray  # (n_taps, n_components, n_sensors), to the innovations along those
     sensors: np.ndarray  # (n_components,)
     gains: np.ndarray  # (n_components,), to unit variance and positive skewness
     response: np.ndarray  # (n_lags, n_components, n_components), from innovations to sensors
@@ -38,13 +40,13 @@ class Lens:
 
     def view(self, x: np.ndarray, offset: np.ndarray, rows: slice) -> np.ndarray:
         """``(n_rows, 2 * n_components)``: the innovations, then the sensors."""
-        taps = self.directions.T @ self.state.model.whitening_taps()
+        drive = _whiten(self.state, self.whitening, x, offset, rows)
         sensors = (x[rows, self.sensors] - offset[self.sensors]) * self.gains
-        return np.hstack([_whiten(self.state, taps, x, offset, rows), sensors], dtype=np.float32)
+        return np.hstack([drive, sensors], dtype=np.float32)
 
     def grant(self, request: np.ndarray) -> np.ndarray:
         """The change of innovations that comes nearest to the change wanted at the sensors."""
-        return convolve(np.pad(request, ((_INVERSE_REACH, _INVERSE_REACH), (0, 0))), self.inverse)
+        return _filter(request, self.inverse, _INVERSE_REACH)
 
     def window_response(self, window: int) -> np.ndarray:
         """``grant`` and ``changed`` in one, for a padded window's Fourier transform."""
@@ -56,7 +58,7 @@ class Lens:
 
     def changed(self, view: np.ndarray, change: np.ndarray) -> np.ndarray:
         """The view after ``change`` is added to its innovations."""
-        return view + np.hstack([change, _causal(change, self.response)])
+        return view + np.hstack([change, _filter(change, self.response)])
 
     def respond(self, change: np.ndarray, past: np.ndarray) -> np.ndarray:
         """What ``change`` adds at every sensor after the rows ``past``, in the model's units."""
@@ -83,7 +85,8 @@ def focus(
         response = recurse(impulse, model.coefficients, np.zeros((model.order, len(push))))
         responses.append((response * state.scale)[:, sensors] * gains)
     taps = np.stack(responses, axis=2).astype(np.float32)
-    return Lens(state, directions, sensors, gains, taps, _ridge_inverse(taps))
+    whitening = directions.T @ model.whitening_taps()
+    return Lens(state, directions, whitening, sensors, gains, taps, _ridge_inverse(taps))
 
 
 def innovations(state: StateFilter, signals: list[np.ndarray]) -> np.ndarray:
@@ -114,7 +117,7 @@ def fit_recolouring(start: np.ndarray, made: np.ndarray) -> np.ndarray:
 
 def recoloured(lens: Lens, view: np.ndarray, change: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """``change`` with the correction of ``fit_recolouring``."""
-    return change + _causal(lens.changed(view, change), taps)
+    return change + _filter(lens.changed(view, change), taps)
 
 
 def _ridge_inverse(taps: np.ndarray) -> np.ndarray:
@@ -137,10 +140,13 @@ def _whiten(
     return white
 
 
-def _causal(x: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    """Filter from rest."""
-    taps = taps[: len(x)]
-    return convolve(np.pad(x, ((len(taps) - 1, 0), (0, 0))), taps)
+def _filter(x: np.ndarray, taps: np.ndarray, lead: int = 0) -> np.ndarray:
+    """Filter from rest; tap ``lead`` is at lag 0. With a view's few channels one FFT is fastest."""
+    taps = taps[: len(x) + lead]
+    size = scipy.fft.next_fast_len(len(x) + len(taps), real=True)
+    response = scipy.fft.rfft(taps.transpose(1, 2, 0), size)
+    spectrum = np.einsum("oif,if->of", response, scipy.fft.rfft(x.T, size))
+    return scipy.fft.irfft(spectrum, size)[:, lead : lead + len(x)].T
 
 
 def _fourth_cumulant(white: np.ndarray) -> np.ndarray:

@@ -45,7 +45,7 @@ FAST = Preset(
     batch_size={"cpu": 32, "cuda": 128},
     judging_period=4,
     least_steps=25,
-    steps=(120, 40),
+    steps=(150, 25),
     training_rows=2**16,
     held_rows=2**14,
 )

@@ -1,0 +1,69 @@
+"""Training speed of the networks, and time and memory of a full-size fit (simulated data).
+
+python benchmarks/network_speed.py [steps] [full] [full-rattle] [gpu]
+"""
+
+import resource
+import sys
+import time
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from common import best_time, show
+from sklearn.pipeline import make_pipeline
+from skorch.callbacks import Callback
+
+from shmkit import MinMaxWindower, StarGANTranslator, translate_all
+from shmkit.datasets import make_grandstand
+
+
+class Stopwatch(Callback):
+    """Times ``n_steps`` steps after the first, and then stops the training."""
+
+    def __init__(self, n_steps):
+        self.n_steps, self.marks = n_steps, []
+
+    def on_batch_end(self, net, batch, **_):
+        self.marks.append(time.process_time())
+        if len(self.marks) > self.n_steps:
+            self.rate = self.n_steps * len(batch.x) / (self.marks[-1] - self.marks[0])
+            net.stopped_by_ = "callback"
+
+
+def steps():
+    data, rates = make_grandstand(30, 16_384, states=[0, 6, 12], rattle=True, random_state=0), {}
+    for architecture, n_steps in {"fast": 24, "vanilla": 3, "paper": 2}.items():
+        watch = Stopwatch(n_steps)
+        model = StarGANTranslator(architecture=architecture, device="cpu", keep_best=False)
+        model.set_params(callbacks=[watch]).fit(data.recordings, data.states)
+        rates[architecture] = watch.rate
+    rates = pd.Series(rates)
+    show("Training", {"windows a second": rates, "times the paper's": rates / rates["paper"]})
+
+
+def full(rattle=False):
+    data = make_grandstand(30, 262_144, rattle=rattle, random_state=0)
+    model = make_pipeline(MinMaxWindower(), StarGANTranslator(fs=data.fs, random_state=0))
+    start = time.process_time()
+    model.fit(data.recordings, data.states)
+    seconds = time.process_time() - start
+    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / data.recordings.nbytes
+    row = {"processor time, s": seconds, "peak of the process / data": peak}
+    row |= {"epochs": len(model[-1].history_), "states reshaped": len(model[-1].reshaped_states_)}
+    show(f"31 × 262,144 × 30 with rattle={rattle}", [row])
+
+
+def gpu():
+    data = make_grandstand(30, 262_144, rattle=True, random_state=0)
+    model = StarGANTranslator(device="cuda", max_epochs=3, keep_best=False, random_state=0)
+    model.fit(data.recordings, data.states)
+    window = best_time(lambda: translate_all(model, data.recordings[:1, :256], source=0), 20)
+    epoch = np.median([row["dur"] for row in model.history_])
+    show("On the GPU", [{"epoch, s": epoch, "one window to all states, ms": 1000 * window}])
+
+
+if __name__ == "__main__":
+    runs = {"steps": steps, "full": full, "full-rattle": partial(full, True), "gpu": gpu}
+    for name in sys.argv[1:] or ["steps"]:
+        runs[name]()

@@ -1,0 +1,91 @@
+"""Table 2 and Figure 12: sensitivity to the loss weights and the attention, on rattling bolts.
+
+python benchmarks/study_sensitivity.py [--size full] [--qugs FOLDER] [--pairs] [--figure FILE]
+
+Each setting is varied alone from the optimum of Table 2; with --pairs, also every two together.
+"""
+
+import itertools
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from common import show
+from scipy.stats import kurtosis
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from study_common import SIZES, load, parser
+
+from shmkit import StarGANTranslator, plot, split_recordings, translate
+from shmkit.metrics import mmsc_scorer, spectral_scorer
+
+# The optimum comes first. lambda_shape is not in the paper.
+TESTED = {
+    "lambda_freq": [15, 5, 10, 20],
+    "lambda_svd": [10, 5, 15, 20],
+    "lambda_cycle": [10, 1, 5, 15],
+    "lambda_id": [5, 1, 10],
+    "lambda_cls": [1, 0.5, 2, 5],
+    "lambda_gp": [10, 5, 15, 20],
+    "lambda_adv": [1, 0.5, 2],
+    "lambda_div": [1, 0.5, 2],
+    "lambda_rec": [5, 1, 10],
+    "temporal_attention": [1, 0],
+    "channel_attention": [1, 0],
+    "lambda_shape": [150, 0, 50, 500],
+}
+OPTIMUM = {name: values[0] for name, values in TESTED.items()}
+
+
+def kurtosis_scorer(model, X, y):
+    """Minus the norm, over the sensors, of the error in kurtosis."""
+    source = X[y == 0][:1]
+    return -np.mean(
+        [
+            np.linalg.norm(kurtosis(translate(model, source, target=state)[0]) - kurtosis(real))
+            for real, state in zip(X[y != 0], y[y != 0], strict=True)
+        ]
+    )
+
+
+def changes(pairs):
+    alone = [{name: value} for name, values in TESTED.items() for value in values[1:]]
+    together = [a | b for a, b in itertools.combinations(alone, 2) if a.keys() != b.keys()]
+    return [{}, *alone, *(together if pairs else [])]
+
+
+def main(options):
+    quick = options.size == "quick"
+    states = SIZES[options.size].states[: 2 if quick else None]
+    # Defaults are chosen here, so this is a frame on which no target is measured.
+    data = load(options, states=states, rattle=True, excitation="shared", structure_seed=1)
+    X, y = split_recordings(data.recordings, data.states, n_blocks=2)
+    tried = {str(change or "Table 2"): change for change in changes(options.pairs)}
+    tried["our defaults"] = {name: None for name in OPTIMUM if name.startswith("lambda")}
+    seeds = list(range(options.seeds))
+    search = GridSearchCV(
+        StarGANTranslator(fs=data.fs, keep_best=False, max_epochs=2 if quick else None, **OPTIMUM),
+        [{"random_state": seeds} | {k: [v] for k, v in each.items()} for each in tried.values()],
+        scoring={
+            "MMSC": partial(mmsc_scorer, band=data.band),
+            "dB": partial(spectral_scorer, band=data.band),
+            "kurtosis": kurtosis_scorer,
+        },
+        cv=list(StratifiedKFold(2).split(X, y))[: 1 if quick else 2],
+        refit=False,
+        n_jobs=options.n_jobs,
+    ).fit(X, y)
+    results = search.cv_results_
+    scores = pd.DataFrame({name: np.abs(results[f"mean_test_{name}"]) for name in search.scoring})
+    table = scores.groupby(np.repeat(list(tried), len(seeds)), sort=False).agg(["mean", "std"])
+    show(f"Mean and standard deviation over {len(seeds)} seeds", table)
+    if options.figure:
+        plot.sensitivity(search, score="MMSC").figure.savefig(options.figure)
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--pairs", action="store_true", help="takes about 13 times as long")
+    arguments.add_argument("--seeds", type=int, default=3)
+    arguments.add_argument("--n-jobs", type=int)
+    arguments.add_argument("--figure", metavar="FILE")
+    main(arguments.parse_args())

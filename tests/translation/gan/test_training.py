@@ -1,0 +1,194 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from skorch.callbacks import Callback
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from shmkit import CycleGANTranslator, StarGANTranslator
+
+TERMS = ["adv", "cls", "cycle", "rec", "id", "freq", "svd", "div", "gp"]
+
+
+def fit(tiny, **changes):
+    X, y, settings = tiny
+    return StarGANTranslator(**{**settings, "keep_best": False, **changes}).fit(X, y)
+
+
+def output(model, tiny):
+    return model.transform(tiny[0][:1], target=1, source=0)[0]
+
+
+class Interrupt(Callback):
+    def on_batch_end(self, net, **_):
+        if len(net.history) == 2:
+            raise KeyboardInterrupt
+
+
+@pytest.fixture(scope="module")
+def usual(tiny):
+    return {name: output(fit(tiny, architecture=name), tiny) for name in ("fast", "paper")}
+
+
+@pytest.mark.parametrize("architecture", ["fast", "paper"])
+@pytest.mark.parametrize("term", TERMS)
+def test_each_weight_changes_the_translation(tiny, usual, architecture, term):
+    model = fit(tiny, architecture=architecture, **{f"lambda_{term}": 1000.0})
+    assert model.history_[0][f"lambda_{term}"] == 1000
+    assert model.history_[0][f"loss_{term}"] > 0
+    assert np.abs(output(model, tiny) - usual[architecture]).max() > 1e-5
+
+
+@pytest.mark.parametrize("setting", ["lambda_shape", "temporal_attention", "channel_attention"])
+def test_other_settings_change_the_translation(tiny, usual, setting):
+    assert np.abs(output(fit(tiny, **{setting: 0}), tiny) - usual["fast"]).max() > 1e-5
+
+
+def test_a_weight_lowers_its_own_term(tiny):
+    others = {f"lambda_{term}": 0 for term in TERMS if term not in ("rec", "freq")}
+    others |= {"lambda_shape": 0, "architecture": "paper", "learning_rate": 0.02, "max_epochs": 4}
+    weak, strong = (fit(tiny, lambda_rec=rec, **others).history_[-1] for rec in (1e-3, 1e3))
+    assert strong["loss_rec"] < 0.8 * weak["loss_rec"]
+
+
+def test_equal_seeds_give_equal_results_and_leave_torchs_generator_alone(tiny, usual):
+    state = torch.get_rng_state()
+    np.testing.assert_array_equal(output(fit(tiny), tiny), usual["fast"])
+    assert not np.array_equal(output(fit(tiny, random_state=1), tiny), usual["fast"])
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_vanilla_has_no_attention_penalty_or_spectral_terms(tiny):
+    model = fit(tiny, architecture="vanilla", lambda_cls=0)
+    logged = {name.removeprefix("loss_") for name in model.history_[0] if name.startswith("loss_")}
+    assert logged == {"adv", "adv_d", "cycle", "rec", "id", "div"}
+    assert model.design_.attention == (0, 0)
+
+
+def test_schedules_show_in_the_history(tiny):
+    eager = {"schedule_warmup": 0, "schedule_cooldown": 1, "schedule_threshold": 0}
+    table = pd.DataFrame(fit(tiny, architecture="paper", max_epochs=2, **eager).history_)
+    assert table["epoch"].tolist() == [1, 2]
+    assert 15 < table["lambda_freq"][0] < table["lambda_freq"][1] <= 20
+    assert 5 > table["lambda_rec"][0] > table["lambda_rec"][1] >= 1
+    last = fit(tiny, lambda_schedule="proportional", max_epochs=2).history_[-1]
+    assert sum(last[f"lambda_{term}"] for term in [*TERMS[:-1], "shape"]) == pytest.approx(1)
+
+
+def test_a_collapsed_generator_is_reported(tiny):
+    class Collapse(Callback):
+        def on_batch_end(self, net, **_):
+            net.module_.generator.last.weight.data.zero_()
+
+    with pytest.warns(ConvergenceWarning, match="Mode collapse") as caught:
+        model = fit(tiny, architecture="vanilla", callbacks=[Collapse()])
+    assert len(caught) == 2
+    assert model.history_[-1]["diversity_within"] < 0.02
+
+
+@pytest.mark.parametrize("architecture", ["fast", "paper"])
+def test_an_interrupted_fit_resumes_to_the_same_result(tiny, tmp_path, architecture):
+    class Count(Callback):
+        epochs = []
+
+        def on_epoch_begin(self, net, **_):
+            self.epochs.append(len(net.history))
+
+    settings = {"architecture": architecture, "max_epochs": 2, "keep_best": architecture != "fast"}
+    with pytest.raises(KeyboardInterrupt):
+        fit(tiny, checkpoint_dir=tmp_path, callbacks=[Interrupt()], **settings)
+    resumed = fit(tiny, checkpoint_dir=tmp_path, callbacks=[Count()], **settings)
+    whole = fit(tiny, **settings)
+    assert Count.epochs == [2]
+    assert resumed.best_epoch_ == whole.best_epoch_
+    np.testing.assert_array_equal(output(resumed, tiny), output(whole, tiny))
+
+
+def test_checkpoints_of_other_settings_or_data_are_not_resumed(tiny, tmp_path):
+    X, y, settings = tiny
+    for data, changes in [(X, {}), (X, {"lambda_id": 2}), (X[:, ::-1], {})]:
+        fit((data, y, settings), architecture="vanilla", checkpoint_dir=tmp_path, **changes)
+    files = list(tmp_path.iterdir())
+    assert len(files) == 3
+    for file in files:
+        file.write_bytes(file.read_bytes()[:999])
+    with pytest.raises(OSError, match="damaged"):
+        fit(tiny, architecture="vanilla", checkpoint_dir=tmp_path)
+
+
+def test_the_first_non_finite_term_is_named(tiny, monkeypatch):
+    monkeypatch.setattr("shmkit.translation._gan.losses.svd_loss", lambda x, y: y.sum() * np.nan)
+    with pytest.raises(ValueError, match="'loss_svd' is nan at step 1 of epoch 1"):
+        fit(tiny)
+
+
+def test_a_spent_time_budget_still_gives_a_model(tiny):
+    model = fit(tiny, max_epochs=1000, max_time=1e-6)
+    assert (model.stopped_by_, len(model.history_)) == ("max_time", 1)
+    assert np.isfinite(output(model, tiny)).all()
+
+
+def test_patience(tiny):
+    model = fit(tiny, keep_best=True, max_epochs=9, patience=2)
+    assert (model.stopped_by_, len(model.history_), model.best_epoch_) == ("patience", 2, 0)
+
+
+@pytest.mark.parametrize("schedule", ["threshold", "proportional"])
+def test_a_step_reads_no_value_back_to_the_host(tiny, schedule):
+    class Watch(TorchDispatchMode, Callback):
+        calls = set()
+
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            self.calls.add(function.__name__.split(".")[0])
+            return function(*args, **kwargs or {})
+
+        def on_batch_begin(self, net, batch, **_):
+            if len(net.history[-1, "batches"]) == 1:
+                with self:
+                    net.train_step(batch)
+
+    fit(tiny, lambda_schedule=schedule, callbacks=[Watch()])
+    assert "convolution_backward" in Watch.calls
+    assert not Watch.calls & {"_local_scalar_dense", "nonzero", "masked_select", "_unique2"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"window": 512}, "one window"),
+        ({"width": 3}, "even"),
+        ({"lambda_gp": -1}, "lambda_gp"),
+        ({"schedule_bounds": (5, 1)}, "schedule_bounds"),
+        ({"architecture": "paper", "batch_size": 4096, "width": 256, "window": 256}, "GB"),
+    ],
+)
+def test_bad_settings_are_refused(tiny, changes, message):
+    with pytest.raises(ValueError, match=message):
+        fit(tiny, **changes)
+
+
+def test_cyclegan_trains_only_the_pairs_asked_for(tiny):
+    X, y, settings = tiny
+    model = CycleGANTranslator(pairs=[(2, 0), (0, 2)], **settings).fit(X, y)
+    assert model.pairs_ == [(2, 0)]
+    assert model.transform(X[2:], source=2, target=0)[0].shape == X[2].shape
+    with pytest.raises(ValueError, match=r"needs a model for the pair \(0, 1\)"):
+        output(model, tiny)
+    with pytest.raises(ValueError, match="two different states"):
+        CycleGANTranslator(pairs=[(1, 1)], **settings).fit(X, y)
+    untrained = {**settings, "max_epochs": 0}
+    assert CycleGANTranslator(**untrained).fit(X, y).pairs_ == [(0, 1), (0, 2)]
+    assert CycleGANTranslator(target=2, **untrained).fit(X, y).pairs_ == [(0, 2)]
+
+
+@pytest.mark.parametrize("kind", ["vanilla", "cyclegan"])
+def test_the_baselines_learn(tiny, kind):
+    X, y, settings = tiny
+    settings = {**settings, "width": 4, "max_epochs": 8, "learning_rate": 0.01}
+    model = CycleGANTranslator(**settings)
+    if kind == "vanilla":
+        model = StarGANTranslator(architecture=kind, **settings)
+    table = pd.DataFrame(model.fit(X[:2], y[:2]).history_).set_index("epoch")
+    assert table["loss_rec"].iloc[-1] < 0.7 * table["loss_rec"].iloc[0]
+    assert np.ravel(model.best_epoch_).tolist() == [table["valid_loss"].idxmin()]

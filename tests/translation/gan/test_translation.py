@@ -1,0 +1,151 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import kurtosis, skew
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import Pipeline, make_pipeline
+
+import shmkit
+from shmkit import (
+    CycleGANTranslator,
+    MinMaxWindower,
+    SpectralTranslator,
+    StarGANTranslator,
+    split_recordings,
+    translate,
+    translate_all,
+)
+from shmkit.datasets import make_grandstand
+from shmkit.metrics import mmsc_scorer, spectral_distance, spectral_scorer
+from shmkit.translation._gan import tiling
+
+
+def loosen(model, x):
+    return model.transform([x], source=0, target=2)[0]
+
+
+def every_kind(settings):
+    settings = {**settings, "keep_best": False}
+    stars = [StarGANTranslator(architecture=a, **settings) for a in ("fast", "paper", "vanilla")]
+    return [*stars, CycleGANTranslator(target=2, **settings)]
+
+
+@pytest.mark.parametrize(("source", "target"), [(0, 1), (1, 0)])
+def test_the_network_adds_and_removes_the_impacts_that_the_map_cannot(
+    rattling, trained, source, target
+):
+    train, new = rattling
+    linear, network = (
+        model.transform([new[source]], target=2 * target)[0]
+        for model in (SpectralTranslator().fit(train, [0, 2]), trained)
+    )
+    real = new[target]
+    for moment in (skew, kurtosis):
+        gaps = [np.linalg.norm(moment(x) - moment(real)) for x in (network, linear)]
+        assert gaps[0] < 0.5 * gaps[1]
+    distances = [spectral_distance(x, real, fs=1024) for x in (network, linear)]
+    assert distances[0] < 1.05 * distances[1]
+
+
+def test_the_best_epoch_is_kept(trained):
+    errors = pd.DataFrame(trained.history_).set_index("epoch")["valid_loss"]
+    assert trained.best_epoch_ == errors.idxmin()
+    assert trained.reshaped_states_.tolist() == [2]
+
+
+def test_training_that_does_harm_leaves_the_closed_form_map(rattling):
+    train, new = rattling
+    useless = {"lambda_shape": 0, "lambda_freq": 0, "batch_size": 4, "learning_rate": 0.1}
+    model = StarGANTranslator(max_epochs=1, random_state=0, **useless).fit(train, [0, 2])
+    assert model.best_epoch_ == 0
+    linear = SpectralTranslator().fit(train, [0, 2])
+    np.testing.assert_array_equal(loosen(model, new[0]), loosen(linear, new[0]))
+
+
+def test_amplitude_is_kept_and_noise_does_not_pass(rattling, trained):
+    healthy, real = rattling[1]
+    made = loosen(trained, healthy)
+    np.testing.assert_allclose(loosen(trained, 2 * healthy), 2 * made, atol=1e-2)
+    hiss = np.random.default_rng(0).normal(size=healthy.shape) * healthy.std(axis=0)
+    assert spectral_distance(loosen(trained, hiss), real, fs=1024) > 6
+
+
+def test_there_are_no_seams(rattling, trained):
+    healthy, hop = rattling[0][0], tiling.hop_length(256)
+    made = loosen(trained, healthy)
+    jumps = np.diff(made[hop - 1 : hop * (len(made) // hop)], axis=0) / made.std(axis=0)
+    by_place = np.abs(jumps).reshape(-1, hop, 4).mean(axis=(0, 2))
+    assert by_place.max() < 1.3 * by_place.mean()
+    # Windows that start elsewhere give much the same signal.
+    shifted = loosen(trained, healthy[100:])
+    assert np.std(shifted[2000:-2000] - made[2100:-2000]) < 0.15 * made.std()
+
+
+def test_blocks_and_the_rest_of_the_batch_change_nothing(rattling, trained, monkeypatch):
+    healthy, other = rattling[1]
+    whole = loosen(trained, healthy)
+    batch = trained.transform([100 * other, healthy], source=0, target=2)
+    np.testing.assert_array_equal(batch[1], whole)
+    np.testing.assert_allclose(translate_all(trained, [healthy])[2][0], whole, atol=1e-4)
+    monkeypatch.setattr(tiling, "_BLOCK_ROWS", 3000)
+    np.testing.assert_allclose(loosen(trained, healthy), whole, atol=1e-3 * whole.std())
+
+
+@pytest.mark.parametrize("n_times", [7, 256, 1001])
+def test_any_length_comes_back_whole(rattling, trained, n_times):
+    frame = pd.DataFrame(rattling[1][0][:n_times], columns=list("abcd"))
+    made = loosen(trained, frame)
+    assert made.index.equals(frame.index) and made.columns.equals(frame.columns)
+    assert np.abs(made.to_numpy()).max() < 2 * np.abs(rattling[0]).max()
+
+
+@pytest.mark.parametrize("kind", range(4))
+def test_dead_channels_silence_and_saving(tiny, tmp_path, kind):
+    X, y, settings = tiny
+    X = np.concatenate([X, np.full_like(X[..., :1], 7)], axis=2)
+    X[:, :100, :2] = 0
+    model = every_kind({**settings, "window": 50})[kind].fit(X, y)
+    made = loosen(model, X[0])
+    assert np.isfinite(made).all() and (made[:, 2] == 7).all()
+    assert np.isfinite(loosen(model, 0 * X[0])).all()
+    shmkit.save(model, tmp_path / "model")
+    assert b"torch" not in pickle.dumps(model)
+    for restored in (shmkit.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(loosen(restored, X[0]), made)
+
+
+def test_one_channel_and_a_second_fit(tiny):
+    X, y, settings = tiny
+    model = StarGANTranslator(keep_best=False, **settings)
+    first = loosen(model.fit(list(X[..., 0]), y), X[0, :, 0])
+    assert first.shape == (256,)
+    assert loosen(model.fit(X, y), X[0]).shape == (256, 2)
+
+
+def test_grid_search_over_lambda_on_two_processes():
+    data = make_grandstand(3, 8192, states=[0, 1], excitation="shared", random_state=0)
+    network = StarGANTranslator(fs=1024, keep_best=False, max_epochs=1, random_state=0)
+    search = GridSearchCV(
+        Pipeline([("window", MinMaxWindower(256)), ("gan", network)]),
+        {"gan__lambda_freq": [5, 15]},
+        cv=StratifiedKFold(2),
+        scoring={"mmsc": mmsc_scorer, "spectral": spectral_scorer},
+        refit="spectral",
+        n_jobs=2,
+        error_score="raise",
+    ).fit(*split_recordings(data.recordings, data.states, n_blocks=2))
+    for name in ("mmsc", "spectral"):
+        assert len(set(search.cv_results_[f"mean_test_{name}"])) == 2
+    healthy, real = data.recordings
+    made = translate(search, [healthy], target=1)[0]
+    assert spectral_distance(made, real, fs=1024) < spectral_distance(healthy, real, fs=1024) / 2
+
+
+def test_six_storey_frame(data):
+    one, eight = (np.load(data / "six_storey_frame" / f"Case{k}.npy")[1200:25900] for k in (1, 8))
+    model = make_pipeline(MinMaxWindower(256), StarGANTranslator(fs=200, random_state=0))
+    model.set_params(stargantranslator__max_epochs=1).fit([one[:16_000], eight[:16_000]], [1, 8])
+    made = translate(model, [one[16_000:]], target=8)[0]
+    assert spectral_distance(made, eight[16_000:], fs=200, band=(0.5, 25)) < 1.8
