@@ -54,9 +54,13 @@ class RULDistribution:
         knots = np.sort(np.hstack([member.knots for member in members]), axis=1)
         # The first of two equal knots holds the probability just before a jump.
         before_jump = np.diff(knots, axis=1, append=np.inf) == 0
-        at = np.where(before_jump, np.nextafter(knots, -np.inf), knots).T
-        mixed = sum(w * member.cdf(at) for w, member in zip(weights, members, strict=True))
-        return cls(members[0].time, knots, (mixed / mixed[-1]).T)
+        at = np.where(before_jump, np.nextafter(knots, -np.inf), knots)
+        mixed = np.zeros_like(knots)
+        for weight, member in zip(weights, members, strict=True):
+            for row, share in enumerate(np.broadcast_to(weight, len(knots))):
+                curve = member.knots[row], member.probabilities[row]
+                mixed[row] += share * np.interp(at[row], *curve)
+        return cls(members[0].time, knots, mixed / mixed[:, -1:])
 
     def __len__(self) -> int:
         return len(self.time)

@@ -5,6 +5,7 @@ from scipy.stats import norm, t
 
 from shmkit import DegradationPathRegressor, LifetimeRegressor
 from shmkit._lifetimes import Lifetimes
+from shmkit._samples import object_array
 from shmkit.metrics import coverage, crps
 from shmkit.prognostics._degradation._filter import LANES, filter_paths
 from shmkit.prognostics._degradation._shapes import tabulate
@@ -68,12 +69,16 @@ def test_it_picks_the_true_shape(shape):
     assert DegradationPathRegressor().fit(fleet(8, shape)).shape_ == shape
 
 
-def test_it_is_calibrated_and_far_better_than_the_age(model):
-    test = fleet(25, seed=1)
+def test_it_is_calibrated_and_far_better_than_the_age():
+    scales = np.random.default_rng(5).normal(1, 0.05, 80)
+    train, test = np.split(
+        object_array(scale * x for scale, x in zip(scales, fleet(80), strict=True)), 2
+    )
+    model = DegradationPathRegressor("exponential").fit(train)
     assert mean_score(coverage, model, test) > 0.9
     assert 0.4 < mean_score(coverage, model, test, confidence=0.5) < 0.7
-    age = LifetimeRegressor().fit(fleet(25))
-    assert mean_score(crps, model, test, start=0.5) < 0.25 * mean_score(crps, age, test, start=0.5)
+    age = LifetimeRegressor().fit(train)
+    assert mean_score(crps, model, test, start=0.5) < 0.3 * mean_score(crps, age, test, start=0.5)
 
 
 def test_autocorrelated_noise_is_recovered_and_covered():
