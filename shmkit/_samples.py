@@ -65,13 +65,13 @@ class Sample:
         rows = max(1, _BLOCK_VALUES // self.n_channels)
         return (slice(start, start + rows) for start in range(0, len(self), rows))
 
-    def allocate(self, dtype: Any = None) -> np.ndarray:
-        """Room for a result of the same shape; in a temporary file if ``values`` is on disk."""
-        dtype = dtype or self.values.dtype
+    def allocate(self, dtype: Any = None, shape: tuple[int, int] | None = None) -> np.ndarray:
+        """Room for a result, by default of this shape; in a temporary file if this is on disk."""
+        dtype, size = dtype or self.values.dtype, shape or self.values.shape
         if not _is_memory_mapped(self.values):
-            return np.empty(self.values.shape, dtype)
+            return np.empty(size, dtype)
         with tempfile.TemporaryFile() as file:
-            return np.memmap(file, dtype, "w+", shape=self.values.shape)
+            return np.memmap(file, dtype, "w+", shape=size)
 
     def take_rows(self, rows: slice) -> "Sample":
         index = None if self.index is None else self.index[rows]
