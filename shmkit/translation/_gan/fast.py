@@ -16,6 +16,7 @@ from ..._samples import Sample
 from ..._torch import as_tensor
 from .._autoregression import offsets
 from .._map import SpectralMap
+from .._state_filter import StateFilter
 from .batches import Route
 from .course import Arrays, Course, Pieces, device_of, mean_fidelity
 from .fidelity import Fidelity, fidelity, shape_gap
@@ -62,17 +63,17 @@ class Reshaper:
             plain = recording.allocate()
             plain[:] = x
             self.reshape(generator, [plain], [(source, self.hub)])
-        spectral_map.apply_many(plain, source, targets, outs)
         # What could not be removed would be an input that the network was never tested on.
         is_plain = plain is not x or source not in self.distinct
-        jobs = []
-        for target, out in zip(targets, outs, strict=True):
-            if target == source:
-                out[:] = x
-            elif is_plain and self.acts(self.hub, target):
-                jobs.append((out, (self.hub, target)))
-        if jobs:
-            self.reshape(generator, *zip(*jobs, strict=True))
+        added = [t for t in targets if is_plain and t != source and self.acts(self.hub, t)]
+        unequalised(spectral_map, added).apply_many(plain, source, targets, outs)
+        made = dict(zip(targets, outs, strict=True))
+        if source in made:
+            made[source][:] = x
+        if added:
+            self.reshape(generator, [made[t] for t in added], [(self.hub, t) for t in added])
+        for target in added:
+            equalise(spectral_map.states[target], made[target])
 
     def reshape(
         self, generator: Any, signals: Sequence[np.ndarray], routes: Sequence[tuple[int, int]]
@@ -133,10 +134,10 @@ class FastCourse(Course):
         hub = _plainest_state(spectral_map, [kept for kept, _ in splits], baseline)
         self.reshaper = Reshaper(hub, window, [None] * len(splits), [], {})
         self.held: dict[Route, tuple[Pieces, Pieces]] = {}
+        self.starts: dict[Route, Fidelity] = {}
         others = [state for state in range(len(splits)) if state != hub]
         for state in others:
             self._add_state(state, splits[hub], splits[state], n_components)
-        self.starts = {route: fidelity(real, x) for route, (x, real) in self.held.items()}
         self.start = mean_fidelity(list(self.starts.values())) if self.starts else None
         self.n_lessons = len(self.reshaper.distinct)
         self.probe = splits[hub][0][0][: 2 * window], hub, [hub, *others[:2]]
@@ -144,8 +145,8 @@ class FastCourse(Course):
     def _add_state(
         self, state: int, hub: Sequence[Pieces], own: Sequence[Pieces], n_components: int
     ) -> None:
-        reshaper = self.reshaper
-        start, held_start = ([self.map.apply(x, reshaper.hub, state) for x in part] for part in hub)
+        reshaper, mapping = self.reshaper, unequalised(self.map, [state])
+        start, held_start = ([mapping.apply(x, reshaper.hub, state) for x in part] for part in hub)
         real, held_real = own
         lens = reshaper.lenses[state] = focus(self.map.states[state], real, start, n_components)
         first = len(self.streams)
@@ -157,8 +158,9 @@ class FastCourse(Course):
         if shape_gap(real, start)[1] > _SIGNIFICANT:
             reshaper.distinct.append(state)
         if held_real:
-            self.held[there] = held_start, held_real
-            self.held[back] = self.held[there][::-1]
+            finished = [equalise(self.map.states[state], x.copy()) for x in held_start]
+            self.held[there], self.held[back] = (held_start, held_real), (held_real, finished)
+            self.starts[there] = self.starts[back] = fidelity(held_real, finished)
 
     def chances(self, n_groups: int) -> np.ndarray:
         """Three groups add for each that removes, on the distinct states if there are any."""
@@ -186,6 +188,8 @@ class FastCourse(Course):
             for x in inputs:
                 made.append(np.array(x))
                 trial.reshape(generator, made[-1:], [route[:2]])
+                if route.source == trial.hub:
+                    equalise(self.map.states[route.target], made[-1])
             new, old = fidelity(real, made), self.starts[route]
             if (
                 new.error < old.error
@@ -215,6 +219,22 @@ class FastCourse(Course):
         (change,) = self.reshaper.changes(generator, [view], [route[:2]])
         made = self.reshaper.lens(*route[:2]).changed(view, change)
         return {route_name(*route[:2]): fit_recolouring(view, made)}
+
+
+def unequalised(spectral_map: SpectralMap, targets: Sequence[int]) -> SpectralMap:
+    """The map without its last touch to each sensor's power, which colours the innovations."""
+    states = enumerate(spectral_map.states)
+    bare = [replace(state, equaliser=None) if k in targets else state for k, state in states]
+    return replace(spectral_map, states=bare)
+
+
+def equalise(state: StateFilter, x: np.ndarray) -> np.ndarray:
+    """Give ``x`` that touch, in place."""
+    if state.equaliser is not None:
+        centre = offsets(x)
+        x -= centre
+        replace(state, scale=np.ones_like(state.scale)).finish(x, centre)
+    return x
 
 
 def route_name(source: int, target: int) -> str:
