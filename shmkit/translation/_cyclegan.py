@@ -19,7 +19,8 @@ class CycleGANTranslator(AdversarialTranslator):
     """Translate with two generators and two discriminators for each pair of states.
 
     A baseline for :class:`StarGANTranslator`, with the blocks and training loop of its
-    ``architecture="vanilla"``. Training time and size grow with the number of pairs.
+    ``architecture="vanilla"``. Training time and size grow with the number of pairs, and the
+    default width and 50 epochs are meant for a GPU.
 
     Parameters
     ----------

@@ -40,14 +40,16 @@ class StarGANTranslator(AdversarialTranslator):
     lambda_adv, lambda_cls, lambda_cycle, lambda_rec, lambda_id, lambda_freq, lambda_svd, \\
 lambda_div, lambda_gp : float, optional
         Weights of the adversarial, classification, cycle, reconstruction, identity, frequency,
-        SVD and diversity losses, and of the gradient penalty. 0 removes a term.
+        SVD and diversity losses, and of the gradient penalty. 0 removes a term. ``"vanilla"``
+        ignores the weights of terms that it does not have.
     temporal_attention, channel_attention : float, default=1.0
         Gain of each attention branch of the generator, from 0, which removes it, to 1.
     lambda_schedule : {"auto", "threshold", "proportional"} or None, default="auto"
         How the weights adapt: by the paper's Figure 5, by its Eq. 11, or not at all. ``"auto"``
         is ``"threshold"`` for ``"paper"`` and otherwise ``None``.
     max_epochs : int, optional
-        An epoch draws as many windows as the training rows hold.
+        An epoch draws about as many windows as the training rows hold. By default 50; for
+        ``"fast"``, enough for the states that the closed-form map misses, or 1 if there are none.
     device : str, default="auto"
         ``"cpu"``, ``"cuda"`` or ``"cuda:N"``; ``"auto"`` is CUDA where there is one.
     random_state : int, RandomState or None, default=None
@@ -62,11 +64,13 @@ lambda_div, lambda_gp : float, optional
         Hold out the last fifth of each state from the network's training, and keep the epoch
         with the best spectral and higher-order fidelity there.
     patience : int, optional
-        With ``keep_best``, stop after so many epochs without a better one.
+        With ``keep_best``, stop after so many epochs without a better one. By default, never.
     max_time : float, optional
-        Seconds from the start of ``fit`` after which no more steps are begun.
+        Seconds from the start of ``fit`` after which no more steps are begun. The epoch in hand
+        is still validated.
     learning_rate : float, optional
     batch_size : int, optional
+        Windows in a step, rounded down to fill equal groups.
     window : int, optional
         Rows that the networks see at once: by default the windower's, or else 256.
     width : int, optional
@@ -91,8 +95,12 @@ lambda_div, lambda_gp : float, optional
     best_epoch_ : int
         The epoch that was kept. 0 is the start, which for ``"fast"`` is the closed-form map.
     history_ : list of dict
-        For each epoch, the mean of each ``loss_*`` and ``lambda_*``, both ``diversity_*`` and,
-        with ``keep_best``, the ``valid_*`` errors. ``pandas.DataFrame`` takes it as it is.
+        One row for each epoch, which ``pandas.DataFrame`` takes as it is: ``epoch`` (from 1),
+        ``dur`` (seconds), ``train_batch_count``, and the means of ``train_loss`` (Eq. 9), of each
+        unweighted ``loss_<term>`` and of each ``lambda_<term>``. The discriminator's terms are
+        ``loss_adv_d``, ``loss_cls_d`` and ``loss_gp``. Then ``diversity_cross``,
+        ``diversity_within`` and, with ``keep_best``, ``valid_spectral`` (dB),
+        ``valid_higher_order`` and their sum ``valid_loss``.
     stopped_by_ : {"max_epochs", "patience", "max_time", "callback"}
     reshaped_states_ : ndarray
         For ``"fast"``, the targets to which the network adds something.
