@@ -147,7 +147,7 @@ class AHSMMRegressor(MarkovRegressor):
         for stage in _paper.stages(filtered.states, cell):
             sojourns = self._adapted(stage, filtered.paces[stage.rows.start])
             if self.measure == "paper":
-                spent = cell[stage.rows] - stage.entered + 1
+                spent = np.minimum(cell[stage.rows] - stage.entered + 1, knots[-1])
                 elapsed, same = np.unique(spent, return_inverse=True)
                 pmf = _paper.prognostic_measure(sojourns, stage.state, elapsed, knots[-1])
                 cdf[stage.rows] = pmf.cumsum(axis=1)[:, knots][same]

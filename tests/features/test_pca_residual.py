@@ -72,3 +72,16 @@ def test_a_late_start_falls_back_on_the_pooled_model():
 def test_period_in_the_wrong_units(healthy, message):
     with pytest.raises(ValueError, match=message):
         PCAResidualQ(healthy).fit([drifting(0)])
+
+
+def test_damage_ends_the_healthy_period_causally():
+    X = np.random.default_rng(0).normal(size=(6, 60, 40))
+    X[-1, 12:, :10] += 6
+    model, fixed = (PCAResidualQ(30, end_early=early).fit(X[:-1]) for early in (True, False))
+    seen, absorbed = (np.diff(np.exp(m.transform(X[-1:])[0][:, 0])) for m in (model, fixed))
+    assert seen[12:].min() > 3 * seen[0]
+    assert absorbed[30:].mean() < 1.5 * absorbed[0]
+    assert_allclose(model.transform(X[:1])[0], fixed.transform(X[:1])[0])
+    for n_rows in (1, 2, 12, 13, 14, 15):
+        part, whole = model.transform([X[-1, :n_rows], X[-1]])
+        assert_allclose(part, whole[:n_rows])

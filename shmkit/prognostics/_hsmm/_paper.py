@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import fftconvolve
+from scipy.fft import irfft, next_fast_len, rfft
 from scipy.special import gamma, ndtr
 
 from ._sojourns import Sojourns
@@ -58,11 +58,18 @@ def prognostic_measure(
     ahead = np.arange(horizon + 1)
     later = np.diff(ndtr((ahead + 0.5 - 1) / _NOISE), prepend=0)
     for log_pmf in sojourns.log_tables(horizon)[state + 1 :, 0]:
-        later = fftconvolve(later, np.r_[0, np.exp(log_pmf)])[: horizon + 1]
+        later = _add_durations(later, np.r_[0, np.exp(log_pmf)])
 
     current = Sojourns(np.asarray(sojourns.shape[state]), np.asarray(sojourns.scale[state]))
     hazard = current.cumulative_hazard(elapsed[:, None] + ahead + 0.5)
     stays = np.exp(-hazard[:, :1])  # d_ii of Eq. 6, and one minus Eq. 5
     rest_of_state = np.diff(-np.expm1(hazard[:, :1] - hazard), prepend=0)  # D_i(d − τ)
-    if_it_stays = fftconvolve(rest_of_state, later[None], axes=1)[:, : horizon + 1]
+    if_it_stays = _add_durations(rest_of_state, later)
     return np.maximum(stays * if_it_stays + (1 - stays) * later, 0)
+
+
+def _add_durations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Convolve probabilities on the last axis. Importing scipy.signal would slow every start."""
+    n = len(second)
+    size = next_fast_len(2 * n, real=True)
+    return irfft(rfft(first, size) * rfft(second, size), size)[..., :n]
