@@ -97,7 +97,7 @@ def cramer_rao(modes, drive, duration):
     intensity = np.tile(drive @ drive.T, (2, 2))
     spread = np.diag(np.linalg.inv(-intensity / (pole[:, None] + pole.conj())))[:n].real / duration
     frequency = 100 * np.sqrt(np.diag(intensity)[:n] * spread / 2) / np.abs(pole[:n])
-    # An acceleration is Im(λ² z) / Im λ, so that mode k leaks into mode m as this much of its shape.
+    # An acceleration is Im(λ² z) / Im λ, so mode k leaks into the shape of mode m by this much.
     leaks = np.abs(pole[:n] / pole[:n, None]) / (pole[:n, None] - pole[:n] + np.diag([np.inf] * n))
     mismatch = np.empty(n)
     for m, shape in enumerate(modes.shapes.T):

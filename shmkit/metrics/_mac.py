@@ -42,7 +42,8 @@ def _unit_shapes(shapes: Any, name: str) -> np.ndarray:
             f"{name} must hold numbers, of shape (n_sensors,) or (n_sensors, n_modes); got "
             f"{shapes.dtype} values of shape {shapes.shape}."
         )
-    norms = np.linalg.norm(shapes.astype(np.result_type(shapes, float), copy=False), axis=0)
-    if not np.all((norms > 0) & (norms < np.inf)):
+    shapes = shapes.astype(complex if shapes.dtype.kind == "c" else float, copy=False)
+    squares = np.vecdot(shapes, shapes, axis=0).real
+    if not ((squares > 0) & (squares < np.inf)).all():
         raise ValueError(f"{name} has a shape that is all zeros, or holds NaN or infinity.")
-    return shapes / norms
+    return shapes * squares**-0.5

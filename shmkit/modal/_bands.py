@@ -83,7 +83,9 @@ def principal_components(samples: list[Sample]) -> tuple[list[np.ndarray], np.nd
     gain = np.divide(1, scale, out=np.zeros(n_channels), where=scale > 0)
     power, axes = np.linalg.eigh(covariance * gain * gain[:, None])
     axes = axes[:, power > 1e-10][:, ::-1][:, :_MAX_COMPONENTS]
-    signals = [_room(sample, len(sample), axes.shape[1]) for sample in samples]
+    if axes.size == 0:
+        raise ValueError(f"{samples[0].name} is constant in every column: nothing vibrates.")
+    signals = _allocate(samples, [len(sample) for sample in samples], axes.shape[1])
     for sample, signal, offset in zip(samples, signals, offsets, strict=True):
         weights, offset = (a.astype(sample.values.dtype) for a in (gain[:, None] * axes, offset))
         for rows in _stretches(*sample.values.shape):
@@ -100,13 +102,15 @@ def split_into_bands(samples: list[Sample], signals: list[np.ndarray], fs: float
             yield Band(signals, fs, 0.0, high)
             return
         yield band
-        signals = [decimate(*pair) for pair in zip(signals, samples, strict=True)]
+        lengths = [_decimated_length(len(signal)) for signal in signals]
+        signals = _allocate(samples, lengths, signals[0].shape[1])
+        for signal, result in zip(band.signals, signals, strict=True):
+            decimate(signal, result)
         fs, high = fs / FACTOR, band.low
 
 
-def decimate(signal: np.ndarray, origin: Sample) -> np.ndarray:
-    """Every fourth row of the low-passed signal; on disk if the recording ``origin`` is."""
-    result = _room(origin, _decimated_length(len(signal)), signal.shape[1])
+def decimate(signal: np.ndarray, result: np.ndarray) -> None:
+    """Fill ``result`` with every fourth row of the low-passed signal."""
     low_pass = _low_pass()
     n_outputs, span = low_pass.shape
     whole = len(result) // n_outputs * n_outputs
@@ -115,13 +119,12 @@ def decimate(signal: np.ndarray, origin: Sample) -> np.ndarray:
         np.matmul(low_pass, windows, out=result[:whole].reshape(len(windows), n_outputs, -1))
     rest = signal[FACTOR * whole :]
     result[whole:] = low_pass[: len(result) - whole, : len(rest)] @ rest
-    return result
 
 
-def _room(origin: Sample, n_rows: int, n_components: int) -> np.ndarray:
-    """For a signal in single precision, in a temporary file if ``origin`` is memory-mapped."""
-    room = origin.take_rows(slice(max(n_rows, 1))).allocate(np.float32)
-    return np.asarray(room).ravel()[: n_rows * n_components].reshape(n_rows, n_components)
+def _allocate(samples: list[Sample], lengths: list[int], n_components: int) -> list[np.ndarray]:
+    """Room for one signal of each sample; in one temporary file if they are memory-mapped."""
+    room = max(samples, key=len).allocate(np.float32, (sum(lengths), n_components))
+    return np.split(np.asarray(room), np.cumsum(lengths)[:-1])
 
 
 def _stretches(n_rows: int, n_channels: int) -> Iterator[slice]:

@@ -60,8 +60,6 @@ class ModalIdentifier(SampleEstimator):
             raise ValueError(f"X has {n_channels} channels; modal analysis takes {_MAX_CHANNELS}.")
         (low, high), wanted = check_band(self.band, self.fs), self._wanted_frequencies()
         signals, to_sensors = principal_components(samples)
-        if to_sensors.size == 0:
-            raise ValueError(f"{samples[0].name} is constant in every column: nothing vibrates.")
         bands = list(split_into_bands(samples, signals, self.fs))
         spectrum = join_spectra(bands, self._segment, self._enough_segments)
         overview = spectrum.coarsened(self._overview_spacing)
@@ -70,7 +68,7 @@ class ModalIdentifier(SampleEstimator):
 
         candidates = self._propose(bands, spectrum, overview)
         found, duration = candidates.modes, bands[0].n_rows / self.fs
-        self._judge(candidates, spectrum, duration)
+        self._judge(candidates, spectrum, duration, bands[0].effective_share)
         candidates.reject((found.frequency < low) | (found.frequency > high), "out of band")
         if wanted.size and (unmet := candidates.pick(wanted).tolist()):
             warnings.warn(f"No mode lies within {PICK_TOLERANCE:.0%} of {unmet} Hz.", stacklevel=3)
@@ -96,11 +94,13 @@ class ModalIdentifier(SampleEstimator):
         """Candidates, some already rejected by the method's own criteria."""
         raise NotImplementedError
 
-    def _judge(self, candidates: Candidates, spectrum: Spectrum, duration: float) -> None:
+    def _judge(
+        self, candidates: Candidates, spectrum: Spectrum, duration: float, share: float
+    ) -> None:
         modes = candidates.modes
         candidates.reject(modes.damping > self.max_damping, "high damping")
         candidates.reject(is_steady(modes, duration), "no decay")
-        candidates.reject(is_uncertain(modes, duration), "uncertain")
+        candidates.reject(is_uncertain(modes, duration * share), "uncertain")
         candidates.reject(is_repeat(candidates, rank=modes.frequency_std), "repeat")
         standing = candidates.standing
         power, total = peak_powers(spectrum, modes[standing])

@@ -6,6 +6,7 @@ import numpy as np
 
 _MAX_STEPS = 30
 _N_PARAMETERS = 6
+_STRETCHES = 20
 
 
 class Bell(NamedTuple):
@@ -14,6 +15,7 @@ class Bell(NamedTuple):
     frequency_std: float
     width_std: float
     evidence: float  # twice the log of the likelihood ratio against the background alone
+    misfit: float  # chi-square of the residuals in a few stretches, in its standard deviations
 
 
 def windowed_resonance(decay: np.ndarray) -> np.ndarray:
@@ -85,4 +87,12 @@ def fit_bell(
     trend = np.exp(background @ np.linalg.lstsq(background, np.log(power))[0])
     evidence = deviance(trend * np.average(power / trend, weights=averages)) - loss
     errors = np.sqrt(np.abs(np.diag(covariance)[:2]))
-    return Bell(theta[0], theta[1], *errors, evidence if theta[2] > 0 else 0.0)
+    misfit = _misfit(power / model - 1, averages)
+    return Bell(theta[0], theta[1], *errors, evidence if theta[2] > 0 else 0.0, misfit)
+
+
+def _misfit(residuals: np.ndarray, averages: np.ndarray) -> float:
+    starts = np.unique(np.linspace(0, len(residuals), _STRETCHES, endpoint=False).astype(int))
+    squares = np.add.reduceat(residuals * averages, starts) ** 2 / np.add.reduceat(averages, starts)
+    freedom = max(len(starts) - 3, 1)
+    return (squares.sum() - freedom) / np.sqrt(2 * freedom)

@@ -15,6 +15,8 @@ _MIN_DECAY = 0.5  # time constants in the whole record; a steady tone has none
 _MAX_DAMPING_ERROR = 0.5  # relative
 _MAX_INEFFICIENCY = 4.0  # standard error over that of a mode measured without noise
 _MIN_RISE = 0.3  # of a peak's log power above its flanks, beyond chance
+_SHOULDER_ERROR = 0.2  # relative, in damping
+_SHOULDER_RATIO = 1.15  # of the two frequencies
 _ECHO_POWER = 1e-4
 
 
@@ -105,8 +107,10 @@ def modal_filters(modes: Modes) -> np.ndarray:
     return filters
 
 
-def is_peak(spectrum: Spectrum, weights: np.ndarray, frequency: float, width: float) -> bool:
-    """Whether the filtered spectrum falls away on both sides of a mode of this half-width."""
+def falling_sides(
+    spectrum: Spectrum, weights: np.ndarray, frequency: float, width: float
+) -> tuple[bool, bool]:
+    """Whether the filtered spectrum falls away below and above a mode of this half-width."""
     width = max(width, spectrum.resolution(frequency))
 
     def log_power(near: float, far: float) -> tuple[float, float]:
@@ -122,21 +126,32 @@ def is_peak(spectrum: Spectrum, weights: np.ndarray, frequency: float, width: fl
                 return top > flank
         return False
 
-    return falls(-1) and falls(1)
+    return falls(-1), falls(1)
 
 
 def peak_powers(spectrum: Spectrum, modes: Modes) -> tuple[np.ndarray, np.ndarray]:
     """Each mode's density between its half-power points (0 if it makes no peak), and the total."""
     own, total = np.zeros((2, len(modes)))
-    for m, peak in enumerate(
-        zip(modal_filters(modes), modes.frequency, half_widths(modes), strict=True)
-    ):
-        weights, frequency, width = peak
+    falls = np.zeros((len(modes), 2), bool)
+    filters = modal_filters(modes)
+    for m, (frequency, width) in enumerate(zip(modes.frequency, half_widths(modes), strict=True)):
         lines = spectrum.lines(frequency - width, frequency + width)
         total[m] = np.einsum("fii->f", spectrum.matrix[lines]).real.mean()
-        if is_peak(spectrum, *peak):
-            own[m] = spectrum.through(weights, lines).mean()
-    return own, total
+        own[m] = spectrum.through(filters[m], lines).mean()
+        falls[m] = falling_sides(spectrum, filters[m], frequency, width)
+    return own * (falls.all(axis=1) | is_shoulder(modes, falls)), total
+
+
+def is_shoulder(modes: Modes, falls: np.ndarray) -> np.ndarray:
+    """Whether each is one of a close pair that few sensors see as a single hump."""
+    width = half_widths(modes)
+    gap = (modes.frequency - modes.frequency[:, None]) / (width + width[:, None])
+    is_clear = modes.damping_std < _SHOULDER_ERROR * modes.damping
+    pairs = (gap > 1) & (gap < 8) & (mac(modes, modes) > 0.8) & np.outer(*(falls.T & is_clear))
+    pairs &= falls[:, 1, None] | falls[:, 0]  # one of them is a peak by itself
+    pairs &= modes.frequency < _SHOULDER_RATIO * modes.frequency[:, None]
+    pairs &= np.abs(np.log(width / width[:, None])) < np.log(6)
+    return pairs.any(axis=0) | pairs.any(axis=1)
 
 
 def is_echo(modes: Modes, power: np.ndarray) -> np.ndarray:

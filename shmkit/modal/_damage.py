@@ -115,7 +115,9 @@ class DamageLocator(OneToOneFeatureMixin, TransformerMixin, SampleEstimator):
         """The scores, of shape (n_sensors,), for modes that are known already."""
         if not hasattr(self, "modes_"):  # check_is_fitted alone takes as long as an index
             check_is_fitted(self)
-        return self._score(_check_modes(modes), "The set of modes")
+        if (n_sensors := len(_check_modes(modes).shapes)) != self.n_features_in_:
+            raise ValueError(f"The modes have {n_sensors} sensors; fit saw {self.n_features_in_}.")
+        return self._score(modes, "The set of modes")
 
     def _fit(self, healthy: Modes, masses: np.ndarray, members: np.ndarray) -> Self:
         if not len(healthy):
@@ -123,7 +125,7 @@ class DamageLocator(OneToOneFeatureMixin, TransformerMixin, SampleEstimator):
         self.layout_ = Layout.fit(healthy, masses, members)
         is_real = self.layout_.stiffness[: len(members)] > 0.01 * self.layout_.stiffness.max()
         self.connectivity_ = members[is_real] if self.connectivity is None else members
-        self.modes_ = healthy
+        self.modes_, self.normal_modes_ = healthy, tuple(NormalModes.of(healthy, masses))
         return self
 
     def _score_recording(self, sample: Sample) -> np.ndarray:
@@ -141,8 +143,8 @@ class DamageLocator(OneToOneFeatureMixin, TransformerMixin, SampleEstimator):
         first, second, _ = match_modes(self.modes_, modes, max_shift=0.25)
         if not len(first):
             raise ValueError(f"{name} has no mode that resembles one of the healthy state.")
-        before = NormalModes.of(self.modes_, self.layout_.masses, first)
-        after = NormalModes.of(modes, self.layout_.masses, second)
+        before = NormalModes(*self.normal_modes_).take(first)
+        after = NormalModes.of(modes, self.layout_.masses).take(second)
         return INDICES[self.method](before, after, self.layout_)
 
     def _masses(self) -> np.ndarray:

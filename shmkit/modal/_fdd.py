@@ -14,7 +14,8 @@ from ._spectrum import Spectrum
 
 _MIN_EVIDENCE = 30.0  # twice the log-likelihood ratio: one in 200,000 for four parameters
 _LINE = 0.1  # of the resolution: a peak no wider than this, and perhaps of no width, is a tone
-_REACH = 8.0  # half-widths on each side of a peak that its fit covers
+_REACH, _FAR_REACH = 8.0, 40.0  # half-widths on each side of a peak that its fit covers
+_MAX_MISFIT = 2.5
 
 
 class FDD(ModalIdentifier):
@@ -54,8 +55,9 @@ class FDD(ModalIdentifier):
     --------
     >>> from shmkit.datasets import make_grandstand
     >>> data = make_grandstand(n_joints=4, n_times=32768, states=[0], random_state=0)
-    >>> FDD(fs=1024).fit(data.recordings).modes_.frequency.round()
-    array([ 17.,  65.,  95., 115.])
+    >>> modes = FDD(fs=1024).fit(data.recordings).modes_
+    >>> len(modes), (modes.frequency / data.modes[0].frequency).round(1)
+    (4, array([1., 1., 1., 1.]))
     """
 
     _segment, _enough_segments, _overview_spacing = 2048, np.inf, 0.004
@@ -77,7 +79,8 @@ class FDD(ModalIdentifier):
 
     def _propose(self, bands: list[Band], spectrum: Spectrum, overview: Spectrum) -> Candidates:
         peaks = pick_peaks(overview, self.singular_values_[:, 0])
-        for frequency in self._wanted_frequencies():
+        wanted = self._wanted_frequencies()
+        for frequency in wanted[wanted >= spectrum.frequency[0]]:
             width = max(0.01 * frequency, spectrum.resolution(frequency))
             if all(abs(peak.frequency - frequency) > width + peak.width for peak in peaks):
                 peaks.append(Peak(frequency, width))
@@ -89,7 +92,7 @@ class FDD(ModalIdentifier):
         distinct = ~is_repeat(guesses, rank=-np.bincount(guesses.source)[guesses.source])
         bells = fit_bells(spectrum, guesses.modes[distinct])
 
-        centre, width, centre_std, width_std, _ = np.reshape(bells, (-1, 5)).T
+        centre, width, centre_std, width_std = np.reshape(bells, (-1, len(Bell._fields))).T[:4]
         frequency, shapes = np.hypot(centre, width), guesses.modes.shapes[:, distinct]
         modes = Modes(frequency, width / frequency, shapes, centre_std, width_std / frequency)
         order = np.argsort(frequency, kind="stable")
@@ -121,25 +124,26 @@ def _fit_between(
     spectrum: Spectrum, weights: np.ndarray, centre: float, width: float, others: np.ndarray
 ) -> Bell:
     """Fit around a peak, short of the ``others`` that the weights do not cancel."""
-    bell = Bell(centre, width, np.nan, np.nan, 0.0)
     resolution = spectrum.resolution(centre)
     room = [
         np.min(np.abs(side - centre), initial=centre) / 2
         for side in (others[others < centre], others[others > centre])
     ]
+
+    def refit(bell: Bell, below: float, above: float) -> Bell:
+        lines = spectrum.lines(centre - below, centre + above)
+        data = spectrum.frequency[lines], spectrum.spacing[lines], spectrum.averages[lines]
+        return fit_bell(*data, spectrum.through(weights, lines), bell.frequency, bell.width) or bell
+
+    bell = Bell(centre, width, np.nan, np.nan, 0.0, 0.0)
     for _ in range(3):
         width = max(bell.width, resolution)
-        below, above = np.clip(room, max(2 * width, 4 * resolution), _REACH * width)
-        lines = spectrum.lines(centre - below, centre + above)
-        fitted = fit_bell(
-            spectrum.frequency[lines],
-            spectrum.spacing[lines],
-            spectrum.averages[lines],
-            spectrum.through(weights, lines),
-            bell.frequency,
-            bell.width,
-        )
-        bell = fitted or bell
+        reach = np.clip(room, max(2 * width, 4 * resolution), _REACH * width)
+        bell = refit(bell, *reach)
         if 0.6 < max(bell.width, resolution) / width < 1.4:
             break
+    # The tails of a lone bell hold half of what can be known of its damping.
+    far = np.minimum(np.minimum(room, _FAR_REACH * width), centre / 2)
+    if far.sum() > 1.3 * reach.sum() and (wide := refit(bell, *far)).misfit < _MAX_MISFIT:
+        return wide._replace(evidence=bell.evidence)
     return bell

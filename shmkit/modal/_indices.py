@@ -20,10 +20,12 @@ class NormalModes(NamedTuple):
     shapes: np.ndarray  # (n_sensors, n_modes)
 
     @classmethod
-    def of(cls, modes: Modes, masses: np.ndarray, which: np.ndarray) -> "NormalModes":
-        shapes = modes.shapes[:, which]
-        shapes = align_phase(shapes).real if np.iscomplexobj(shapes) else shapes
-        return cls((2 * np.pi * modes.frequency[which]) ** 2, shapes / np.sqrt(masses @ shapes**2))
+    def of(cls, modes: Modes, masses: np.ndarray) -> "NormalModes":
+        shapes = align_phase(modes.shapes).real if np.iscomplexobj(modes.shapes) else modes.shapes
+        return cls((2 * np.pi * modes.frequency) ** 2, shapes / np.sqrt(masses @ shapes**2))
+
+    def take(self, which: np.ndarray) -> "NormalModes":
+        return NormalModes(self.eigenvalues[which], self.shapes[:, which])
 
     def flexibility(self) -> np.ndarray:
         """F = Σ φ φᵀ / ω²: the displacements under unit loads, as far as these modes tell."""
@@ -43,7 +45,7 @@ class Layout:
         """The springs that best satisfy K φ = ω² M φ. Every sensor may have one to the ground."""
         sensors = np.eye(len(masses))
         stretch = np.vstack([sensors[connectivity[:, 0]] - sensors[connectivity[:, 1]], sensors])
-        eigenvalues, shapes = NormalModes.of(healthy, masses, np.arange(len(healthy)))
+        eigenvalues, shapes = NormalModes.of(healthy, masses)
         extension = stretch @ shapes / eigenvalues
         normal = (stretch @ stretch.T) * (extension @ extension.T)
         target = np.sum(extension * (stretch @ (masses[:, None] * shapes)), axis=1)
@@ -85,11 +87,13 @@ def sensitivity_index(before: NormalModes, after: NormalModes, layout: Layout) -
 def flexibility_index(before: NormalModes, after: NormalModes, layout: Layout) -> np.ndarray:
     """The relative gain in flexibility across the springs at a sensor (Pandey and Biswas).
 
-    Only the lower modes count. The higher add little flexibility, and most of its error.
+    The higher modes add little flexibility and most of its error, so they are faded out. A sharp
+    cut would take two modes that trade places across it for damage.
     """
-    count = max(_FEWEST_MODES, len(before.eigenvalues) // 3)
+    n_modes = len(before.eigenvalues)
+    fade = np.exp(-((np.arange(n_modes) / max(_FEWEST_MODES, n_modes // 3)) ** 2))
     healthy, now = (
-        layout.around_sensors((layout.stretch @ shapes[:, :count]) ** 2 @ (1 / eigenvalues[:count]))
+        layout.around_sensors((layout.stretch @ shapes) ** 2 @ (fade / eigenvalues))
         for eigenvalues, shapes in (before, after)
     )
     return np.maximum(now - healthy, 0) / (healthy + _TINY)
@@ -99,13 +103,14 @@ def dlv_index(before: NormalModes, after: NormalModes, layout: Layout) -> np.nda
     """1 − the share of a sensor's strain energy that damage locating vectors reach (Bernal).
 
     Loads in the null space of the change in flexibility leave the damaged springs unstressed. They
-    are drawn from the loads that each give the healthy structure a unit of strain energy.
+    are drawn from the loads that each give the healthy structure a unit of strain energy. Damage
+    can only add flexibility, so a fall is an error of measurement and counts as no change.
     """
     loads = layout.masses[:, None] * before.shapes * np.sqrt(before.eigenvalues)
     change, mixtures = np.linalg.eigh(
         loads.T @ (after.flexibility() - before.flexibility()) @ loads
     )
-    is_null = np.abs(change) <= _NULL_SHARE * np.abs(change).max()
+    is_null = change <= _NULL_SHARE * np.abs(change).max()
     energy = layout.around_sensors((layout.stretch @ before.flexibility() @ loads @ mixtures) ** 2)
     return energy[:, ~is_null].sum(axis=1) / (energy.sum(axis=1) + _TINY)
 

@@ -89,7 +89,7 @@ class Modes:
 
 def align_phase(shapes: np.ndarray) -> np.ndarray:
     """Each shape turned in the complex plane until its real part is as large as it can be."""
-    return shapes * np.exp(-0.5j * np.angle(np.sum(shapes**2, axis=0)))
+    return shapes * np.exp(-0.5j * np.angle((shapes * shapes).sum(axis=0)))
 
 
 def no_modes(n_sensors: int) -> Modes:

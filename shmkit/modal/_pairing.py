@@ -82,7 +82,8 @@ def match_modes(
     likeness = allowed * (macs + 1e-9) / (1 + 4 * shift / max_shift)
     first, second = linear_sum_assignment(likeness, maximize=True)
     kept = allowed[first, second]
-    return first[kept], second[kept], macs[first, second][kept]
+    first, second = first[kept], second[kept]
+    return first, second, macs[first, second]
 
 
 def as_modes(source: Any, name: str) -> Modes:

@@ -59,7 +59,15 @@ def _measure(spectrum: Spectrum, level: np.ndarray, line: int) -> Peak:
 def modes_under(spectrum: Spectrum, peak: Peak, others: np.ndarray) -> Modes:
     """A first guess at the modes nearer to this peak than to those at ``others`` Hz."""
     width = max(peak.width, spectrum.resolution(peak.frequency))
-    found = separate(spectrum, peak.frequency, min(_REACH * width, peak.frequency / 4))
+    reaches = [min(_REACH * width, peak.frequency / 4)]
+    # Where there is room, a longer stretch may show a wide mode under the narrow one.
+    room = np.abs(others - peak.frequency).min(initial=peak.frequency) / 4
+    if room > 1.5 * reaches[0]:
+        reaches.append(min(room, 3 * reaches[0]))
+    found = max(
+        (separate(spectrum, peak.frequency, reach) for reach in reaches),
+        key=lambda m: np.sum(abs(m.frequency - peak.frequency) < width + half_widths(m)),
+    )
     distance = np.abs(found.frequency - peak.frequency)
     elsewhere = np.abs(found.frequency[:, None] - others).min(axis=1, initial=np.inf)
     is_ours = distance < np.minimum(2 * _REACH * width, elsewhere + half_widths(found) / 2)

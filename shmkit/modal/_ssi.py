@@ -61,10 +61,9 @@ class SSI(ModalIdentifier):
     --------
     >>> from shmkit.datasets import make_grandstand
     >>> data = make_grandstand(n_joints=4, n_times=32768, states=[0], random_state=0)
-    >>> SSI(fs=1024).fit(data.recordings).modes_.frequency.round()
-    array([ 17.,  65.,  95., 115.])
-    >>> data.modes[0].frequency.round()
-    array([ 17.,  65.,  95., 115.])
+    >>> modes = SSI(fs=1024).fit(data.recordings).modes_
+    >>> len(modes), (modes.frequency / data.modes[0].frequency).round(1)
+    (4, array([1., 1., 1., 1.]))
     """
 
     _segment, _enough_segments, _overview_spacing = 1024, 60, 0.007

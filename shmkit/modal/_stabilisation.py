@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..metrics._mac import mac
+from ._criteria import overlaps
 from ._modes import Modes, join_modes
 from ._subspace import Realisation
 
@@ -42,32 +43,52 @@ def stabilise(model: Realisation, low: float, high: float) -> Diagram | None:
     poles, positions = join_modes(found)
     order = np.repeat(orders, [len(modes) for modes in found])[positions]
     counts = order >= sufficient[0]
-    cluster = cluster_poles(pole_distances(poles), order, counts)
+    cluster = cluster_poles(poles, order, counts)
     stability = np.bincount(cluster, counts)[cluster] / len(sufficient)
     is_significant = np.bincount(cluster, order <= sufficient[0] + 2)[cluster] > 0
     return Diagram(poles, order, cluster, stability, is_significant)
 
 
-def pole_distances(poles: Modes) -> np.ndarray:
-    """Below 1 for two estimates of one mode: alike in shape, frequency and damping."""
+def pole_gaps(poles: Modes) -> np.ndarray:
+    """Below 1 for two poles that are alike in frequency and damping."""
     width = poles.damping * poles.frequency
     position = poles.frequency + 1j * width
     tolerance = 0.4 * np.abs(width) + np.minimum(poles.frequency_std, 0.01 * poles.frequency)
     tolerance += 1e-6 * poles.frequency
-    apart = np.abs(position - position[:, None]) / np.minimum(tolerance, tolerance[:, None])
-    return np.maximum(apart, (1 - mac(poles, poles)) / (1 - _MIN_MAC))
+    return np.abs(position - position[:, None]) / np.minimum(tolerance, tolerance[:, None])
 
 
-def cluster_poles(distance: np.ndarray, order: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def plane_macs(poles: Modes, order: np.ndarray) -> np.ndarray:
+    """The MAC of each pole with the plane that another spans with its twin, if it has one.
+
+    Twins are poles of one order that overlap. Any blend of their shapes fits almost as well, so
+    only their plane is the same from order to order.
+    """
+    shapes = poles.shapes / np.linalg.norm(poles.shapes, axis=0)
+    inner = shapes.conj().T @ shapes
+    apart = np.abs(poles.frequency - poles.frequency[:, None])
+    apart[~(overlaps(poles) & (order == order[:, None])) | np.eye(len(order), dtype=bool)] = np.inf
+    macs = np.abs(inner) ** 2
+    for pole in np.flatnonzero(np.isfinite(apart).any(axis=1)):
+        twin = apart[pole].argmin()
+        if (new := 1 - abs(inner[pole, twin]) ** 2) > 1 - _MIN_MAC:
+            macs[pole] += np.abs(inner[twin] - inner[twin, pole] * inner[pole]) ** 2 / new
+    return macs
+
+
+def cluster_poles(poles: Modes, order: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Each pole's representative. The most central poles gather their neighbours first.
 
     A cluster takes one pole of each order, so two close modes of one model are never merged.
     """
+    gaps = pole_gaps(poles)
+    distance = np.maximum(gaps, (1 - mac(poles, poles)) / (1 - _MIN_MAC))
+    alike = (gaps < 1) & (plane_macs(poles, order) > _MIN_MAC)
     centrality = np.maximum(1 - distance, 0) @ counts * counts
     cluster = np.full(len(order), -1)
     for centre in np.argsort(-centrality, kind="stable"):
         if cluster[centre] < 0:
-            near = np.flatnonzero((distance[centre] < 1) & (cluster < 0))
+            near = np.flatnonzero(alike[centre] & (cluster < 0))
             near = near[np.argsort(distance[centre, near])]
             cluster[near[np.unique(order[near], return_index=True)[1]]] = centre
             cluster[centre] = centre

@@ -25,6 +25,8 @@ _SPARE_STATES = 20  # beyond the significant ones, for the stabilisation diagram
 _SMALLEST_CORRELATION = 1e-6
 _SINGLE_ROUNDING = 1e-6  # of the largest power; noise above this hides single precision's errors
 _NEIGHBOURS = 1.1  # poles further than this ratio add nothing to the error of a shape
+_SAME_POLE = 2.0  # standard errors
+_FLAT = 0.2  # motion with a smaller ratio of axes lies along one shape
 _PHASE_MARGIN = 2.0  # half of an error is imaginary, so this is two standard errors
 
 
@@ -37,6 +39,7 @@ class Realisation:
     fs: float
     axes: np.ndarray  # (n_components, n_outputs)
     significant_order: int  # the states after these could be chance
+    correlations: np.ndarray  # (n_states,), which are also the states' variances
     from_past: np.ndarray  # (n_states, horizon * n_outputs)
     from_future: np.ndarray
     transition: np.ndarray  # A
@@ -74,7 +77,13 @@ class Realisation:
         error = np.sqrt(np.diag(errors) / 2) * self.fs / (2 * np.pi * abs(values))
         shapes = self.axes @ self.observation[:, :order] @ right
         gaps = np.abs(values - values[:, None]) + np.diag(np.full(len(values), np.inf))
-        shapes = drop_chance_phase(shapes, np.sum(abs(shapes) ** 2, axis=0) @ (errors / gaps**2))
+        mixing = errors / gaps**2  # the variance of mode n's share in the shape of mode m
+        complex_shapes = shapes
+        shapes = drop_chance_phase(shapes, np.sum(abs(shapes) ** 2, axis=0) @ mixing)
+        repeated = gaps**2 < _SAME_POLE**2 * (np.diag(errors) + np.diag(errors)[:, None])
+        for pair in np.argwhere(np.triu(repeated & (gaps < -np.log(abs(values)) / 2))):
+            response = complex_shapes[:, pair] @ left[pair] * np.sqrt(self.correlations[:order])
+            shapes[:, pair] = principal_shapes(response, shapes[:, pair])
         damping = -np.cos(np.angle(np.log(values)))
         modes = Modes(frequency, damping, shapes, error, error / frequency)
         return modes[(modes.frequency >= low) & (modes.frequency <= high)]
@@ -113,6 +122,12 @@ def drop_chance_phase(shapes: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return shapes.real + 1j * kept * shapes.imag
 
 
+def principal_shapes(response: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """For a repeated pole, any two shapes in a plane will do: take the axes of its motion."""
+    axes, sizes, _ = np.linalg.svd(np.hstack([response.real, response.imag]), full_matrices=False)
+    return axes[:, :2] if len(response) > 1 and sizes[1] > _FLAT * sizes[0] else shapes
+
+
 def realise(band: Band) -> Realisation:
     """Identify one band, with as long a horizon as its rows support."""
     n_outputs, horizon = choose_stack(band)
@@ -147,6 +162,7 @@ def realise(band: Band) -> Realisation:
         band.fs,
         axes,
         significant,
+        correlations[:, 0],
         from_past,
         from_future,
         transition=from_future @ covariance[next_future, past] @ from_past.T,

@@ -174,7 +174,7 @@ def damage_scores(
     dots = ax.scatter(*places.T, c=values, s=150, cmap=COLOUR_MAP, edgecolors=BLACK, lw=0.5)
     dots.set_clim(min(values.min(), 0), values.max() or 1)
     for name, place in zip(names, places, strict=True):
-        ax.annotate(str(name), place, (11, 9), textcoords="offset points", size=7, **PLAIN)
+        ax.annotate(str(name), place, (12, 11), textcoords="offset points", size=7, **PLAIN)
     marks = [("Highest score", values.argmax(), "o", RED), ("True damage", damaged, "s", BLACK)]
     handles = [
         ax.plot(*places[int(sensor)], marker, color=colour, ms=18 + 2 * k, mfc="none", mew=1.5,

@@ -1,0 +1,39 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import shmkit
+from shmkit import FDD, ModalFeatures
+from shmkit.datasets import make_grandstand
+
+
+def test_tracked_modes_follow_the_truth_and_a_lost_one_has_no_mac(simulate, tmp_path):
+    def recording(frequency, n_times=8192):
+        return simulate(frequency, 0.02, n_times=n_times)[0]
+
+    features = ModalFeatures(200).fit([recording([10, 40]), recording([10, 40], 9000)])
+    new = [recording([9.5, 41]), recording([10, 70])]
+    table = features.set_output(transform="pandas").transform(new)
+    np.testing.assert_allclose(table.filter(like="frequency"), [[9.5, 41], [10, 40]], rtol=0.01)
+    np.testing.assert_allclose(table.filter(like="mac"), [[1, 1], [1, 0]], atol=0.01)
+    np.testing.assert_allclose(table.filter(like="damping"), 0.02, rtol=0.5)
+
+    shmkit.save(features.set_params(n_jobs=2), tmp_path / "model")
+    for copy in (shmkit.load(tmp_path / "model"), pickle.loads(pickle.dumps(features))):
+        np.testing.assert_allclose(copy.transform(new), table, rtol=1e-4)
+
+
+def test_a_classifier_tells_states_apart():
+    train, test = (make_grandstand(4, 16384, states=[0, 1, 3] * 3, random_state=k) for k in (0, 1))
+    features = ModalFeatures(1024, identifier=FDD(1024))
+    model = make_pipeline(features, StandardScaler(), LogisticRegression())
+    assert model.fit(train.recordings, train.states).score(test.recordings, test.states) == 1
+
+
+def test_noise_has_nothing_to_track():
+    with pytest.raises(ValueError, match="No mode was found"):
+        ModalFeatures(200).fit(np.random.default_rng(0).normal(size=(2, 2000, 3)))

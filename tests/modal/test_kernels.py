@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.integrate import quad
+
+from shmkit.modal._bands import _decimated_length, decimate
+from shmkit.modal._bell import windowed_resonance
+from shmkit.modal._covariance import window_products
+
+
+@pytest.mark.parametrize(("n_times", "window"), [(20, 13), (220, 13), (1000, 5), (200_000, 3)])
+def test_window_products_equal_brute_force(n_times, window):
+    x = np.random.default_rng(0).normal(size=(n_times, 3)).cumsum(axis=0)
+    windows = sliding_window_view(x, window, axis=0)
+    expected = np.einsum("tia,tjb->abij", windows, windows)
+    found = window_products(x, window, np.float64)
+    np.testing.assert_allclose(found, expected, atol=1e-10 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("n_times", [130, 188, 4001])
+def test_decimation_passes_a_low_tone_and_stops_a_high_one(n_times):
+    def tones(time):
+        return np.sin(2 * np.pi * np.outer(time, [0.08, 0.2]))
+
+    result = np.empty((_decimated_length(n_times), 2), np.float32)
+    decimate(tones(np.arange(n_times)).astype(np.float32), result)
+    np.testing.assert_allclose(result, tones(64 + 4 * np.arange(len(result))) * [1, 0], atol=1e-3)
+
+
+def test_the_windowed_resonance_equals_its_integral():
+    hann = np.hanning(2001)
+    lags, correlation = np.linspace(0, 1, 2001), np.correlate(hann, hann, "full")[2000:]
+
+    def integrand(x, decay):
+        return np.interp(x, lags, correlation / correlation[0]) * np.exp(-decay * x)
+
+    for decay in (0.3 + 0j, 2 + 7j, 20 - 3j):
+        expected = quad(integrand, 0, 1, (decay,), epsabs=1e-6, complex_func=True)[0]
+        assert windowed_resonance(np.array([decay]))[0] == pytest.approx(expected, abs=1e-5)
