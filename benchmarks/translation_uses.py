@@ -65,8 +65,8 @@ def unmeasured_damage(seed, severity, every, mismatches):
 
 def unmeasured(seeds):
     rows = {
-        (severity, 30 // every, mismatch, seed): row
-        for severity, every in [(0.2, 1), (0.07, 1), (0.07, 2)]
+        (severity, len(range(0, 30, every)), mismatch, seed): row
+        for severity, every in [(0.2, 1), (0.07, 1), (0.07, 2), (0.07, 4)]
         for seed in seeds
         for mismatch, row in unmeasured_damage(seed, severity, every, (0.03, 0.08))
     }
@@ -107,10 +107,10 @@ def few_records(seed, severity, every):
 
 def few(seeds):
     rows = {
-        (severity, 30 // every): pd.DataFrame(
+        (severity, len(range(0, 30, every))): pd.DataFrame(
             [few_records(k, severity, every) for k in seeds]
         ).mean()
-        for severity, every in [(0.07, 1), (0.07, 2)]
+        for severity, every in [(0.2, 1), (0.07, 1), (0.07, 4)]
     }
     table = pd.DataFrame(rows).T.rename_axis(["severity", "sensors"])
     show("Two seconds of each damaged state (simulated): error", table)

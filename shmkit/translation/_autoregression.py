@@ -36,6 +36,7 @@ _JURY = 8
 class Autoregression:
     coefficients: np.ndarray  # (order, n_channels, n_channels)
     root: np.ndarray  # symmetric square root of the innovations' covariance
+    backward: np.ndarray | None = None  # the coefficients with time reversed, if they are known
 
     @property
     def order(self) -> int:
@@ -233,7 +234,10 @@ def yule_walker(covariances: np.ndarray) -> Autoregression:
         factor[past, past], factor[now, past].T, trans="T", lower=True, check_finite=False
     )
     left, values, _ = np.linalg.svd(factor[now, now])
-    return Autoregression(as_taps(weights, n_channels), (left * values) @ left.T)
+    # The first row's regression on the later ones is the first column of the inverse.
+    first = scipy.linalg.cho_solve((factor, True), np.eye(len(factor), n_channels), False, False)
+    backward = as_taps(-first[n_channels:] @ np.linalg.inv(first[:n_channels]), n_channels)[::-1]
+    return Autoregression(as_taps(weights, n_channels), (left * values) @ left.T, backward.copy())
 
 
 def as_taps(weights: np.ndarray, n_inputs: int) -> np.ndarray:

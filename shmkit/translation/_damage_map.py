@@ -7,6 +7,7 @@ from scipy.special import digamma, polygamma
 
 from .._base import map_parallel
 from .._spectra import count_segments, power_spectra
+from ..metrics._fidelity import decibel_distance
 from ._autoregression import (
     NOISE_FLOOR,
     ROWS_PER_REGRESSOR,
@@ -18,35 +19,41 @@ from ._autoregression import (
 )
 from ._filters import equaliser_taps
 from ._map import SpectralMap, mean_offset
-from ._motion import Moments, fit_changes, fit_equation, simplest_order, stabilise
+from ._motion import Moments, damp, fit_change, fit_equation, poles_and_shapes, simplest_order
 from ._state_filter import StateFilter
 
 # Limits on the instruments: their lags, and those times the channels.
 _LEAST_LAGS, _MOST_LAGS, _MOST_INSTRUMENTS = 4, 64, 512
-# States that decide the order, and rows that are compared for the equaliser.
-_JURY, _COMPARED_ROWS = 4, 2**16
+# States that decide the order.
+_JURY = 4
+_COMPARED_VALUES = 2**20
 # Standard deviations by which spectra must differ for the equaliser to act.
 _SIGNIFICANT = 3.0
+# How many times its learned effect a change may have on another structure.
+_PLAUSIBLE = 1.15
 
 
 @dataclass(frozen=True, eq=False)
 class DamageMap:
     """A state is the healthy equation plus a change, and an equaliser for what that leaves."""
 
-    reference: np.ndarray  # weights of the structure that the changes were learned on
-    weights: np.ndarray  # of the structure that is translated for
+    weights: np.ndarray  # of the healthy equation
     changes: np.ndarray  # (n_states, *weights.shape)
-    repairs: np.ndarray  # likewise: what makes each state's equation stable, mostly zero
+    repairs: np.ndarray  # likewise: what keeps each state's damping plausible
     equalisers: list[np.ndarray | None]
+    effects: np.ndarray  # (n_states,), how far each change moves the spectra, in dB
     means: np.ndarray  # (n_states, n_channels)
     scale: np.ndarray  # (n_channels,)
     live: np.ndarray
+    baseline: int
 
     @property
     def order(self) -> int:
         return len(self.weights) // len(self.scale)
 
-    def apply(self, x: np.ndarray, source: int, target: int, out: np.ndarray) -> np.ndarray:
+    def apply(
+        self, x: np.ndarray, source: int, target: int, out: np.ndarray | None = None
+    ) -> np.ndarray:
         """Find the forces by the source's equation, and solve the target's for them."""
 
         def state(code: int) -> StateFilter:
@@ -59,15 +66,28 @@ class DamageMap:
         return pair.apply(x, 0, int(target != source), out)
 
     def adapted(self, healthy: list[np.ndarray], n_jobs: int | None) -> "DamageMap":
-        """The same changes, on the structure that these recordings are of."""
+        """The same changes, on the structure that these recordings are of.
+
+        Where one has far more effect there than it had, the excess is error, and it is shrunk.
+        """
         n_past = max(_count_instruments([healthy]), self.order)
         covariances, n_rows = autocovariances(healthy, n_past + self.order, n_jobs)
-        moments = _moments(covariances, n_rows, self.scale, n_past)
-        return self.with_weights(fit_changes(self.reference, [moments])[0][0])
+        weights = fit_change(self.weights, _moments(covariances, n_rows, self.scale, n_past))
+        learned = _poles_of_states(self.weights, self.changes)
 
-    def with_weights(self, weights: np.ndarray) -> "DamageMap":
-        repairs = np.array([stabilise(state) - state for state in weights + self.changes])
-        return replace(self, weights=weights, repairs=repairs)
+        def with_changes(changes: np.ndarray) -> DamageMap:
+            repairs = _repairs(weights, changes, learned)
+            return replace(self, weights=weights, changes=changes, repairs=repairs)
+
+        trial = replace(with_changes(self.changes), equalisers=[None] * len(self.changes))
+        x = longest_stretch(healthy, _COMPARED_VALUES // 4)
+
+        def share(code: int) -> float:
+            effect = _effect(x, trial.apply(x, self.baseline, code))
+            return min(1, _PLAUSIBLE * self.effects[code] / effect) ** 2 if effect else 1.0
+
+        shares = np.array(map_parallel(share, range(len(self.changes)), n_jobs))
+        return with_changes(self.changes * shares[:, None, None])
 
 
 def fit_damage_map(groups: list[list[np.ndarray]], baseline: int, n_jobs: int | None) -> DamageMap:
@@ -78,26 +98,41 @@ def fit_damage_map(groups: list[list[np.ndarray]], baseline: int, n_jobs: int | 
     variances = np.array([np.diag(covariances[0]) for covariances, _ in estimates])
     scale = pooled_scale(variances)
     damaged = map_parallel(lambda each: _moments(*each, scale, n_past), estimates, n_jobs)
-    healthy = damaged.pop(baseline)
+    pool, healthy = Moments.pooled(damaged), damaged.pop(baseline)
 
-    jury = damaged[:: -(-len(damaged) // _JURY)]
-    reference = fit_equation(healthy, simplest_order(healthy, jury))
-    weights, _ = fit_changes(reference, damaged)
-    weights.insert(baseline, reference)
-    changes = np.array(weights) - reference
-    means = np.array(map_parallel(mean_offset, groups, n_jobs))
-    live, unequalised = variances.any(axis=0), [None] * len(groups)
-    plain = DamageMap(reference, reference, changes, 0 * changes, unequalised, means, scale, live)
-    plain = plain.with_weights(reference)
-    x = max(groups[baseline], key=len)[:_COMPARED_ROWS]
+    order = simplest_order(healthy, damaged[:: -(-len(damaged) // _JURY)])
+    weights = fit_equation(healthy, pool, order)
+    found = map_parallel(lambda moments: fit_change(weights, moments) - weights, damaged, n_jobs)
+    changes = np.insert(found, baseline, 0, axis=0)
+    plain = DamageMap(
+        weights,
+        changes,
+        _repairs(weights, changes, _poles_of_states(weights, changes)),
+        equalisers=[None] * len(groups),
+        effects=np.zeros(len(groups)),
+        means=np.array(map_parallel(mean_offset, groups, n_jobs)),
+        scale=scale,
+        live=variances.max(axis=0) > 0,
+        baseline=baseline,
+    )
+    x = longest_stretch(groups[baseline], _COMPARED_VALUES)
 
-    def equaliser(code: int) -> np.ndarray | None:
+    def compare(code: int) -> tuple[np.ndarray | None, float]:
         if code == baseline:
-            return None
-        made = plain.apply(x, baseline, code, np.empty(x.shape, x.dtype))
-        return significant_equaliser(made, max(groups[code], key=len)[:_COMPARED_ROWS])
+            return None, 0.0
+        made, wanted = (
+            plain.apply(x, baseline, code),
+            longest_stretch(groups[code], _COMPARED_VALUES),
+        )
+        return significant_equaliser(made, wanted), _effect(x, made)
 
-    return replace(plain, equalisers=map_parallel(equaliser, range(len(groups)), n_jobs))
+    equalisers, effects = zip(*map_parallel(compare, range(len(groups)), n_jobs), strict=True)
+    return replace(plain, equalisers=list(equalisers), effects=np.array(effects))
+
+
+def longest_stretch(signals: list[np.ndarray], n_values: int) -> np.ndarray:
+    """The start of the longest signal, for work that need not see everything."""
+    return max(signals, key=len)[: np.clip(n_values // signals[0].shape[1], 2**12, 2**16)]
 
 
 def significant_equaliser(made: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -109,6 +144,23 @@ def significant_equaliser(made: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     levels = np.log(spectra) + (np.log(averages) - digamma(averages))[:, None, None]
     ratio, threshold = levels[1] - levels[0], _SIGNIFICANT**2 * polygamma(1, averages).sum()
     return equaliser_taps(np.exp(ratio * (1 - threshold / np.maximum(ratio**2, threshold)) / 2))
+
+
+def _effect(x: np.ndarray, translation: np.ndarray) -> float:
+    nperseg = min(256, len(x))
+    return decibel_distance(
+        power_spectra(x, nperseg, 0.5), power_spectra(translation, nperseg, 0.5)
+    )
+
+
+def _poles_of_states(weights: np.ndarray, changes: np.ndarray) -> list[np.ndarray]:
+    return [poles_and_shapes(state)[0] for state in weights + changes]
+
+
+def _repairs(weights: np.ndarray, changes: np.ndarray, learned: list[np.ndarray]) -> np.ndarray:
+    healthy, states = poles_and_shapes(weights)[0], weights + changes
+    damped = [damp(state, [healthy, poles]) for state, poles in zip(states, learned, strict=True)]
+    return np.array(damped) - states
 
 
 def _count_instruments(groups: list[list[np.ndarray]]) -> int:

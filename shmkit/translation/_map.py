@@ -180,7 +180,7 @@ def mean_offset(signals: list[np.ndarray]) -> np.ndarray:
 def group_by_state(signals: Sequence[np.ndarray], codes: np.ndarray) -> list[list[np.ndarray]]:
     """Each state's signals, once it is clear that they can support a model."""
     members = [np.flatnonzero(np.equal(codes, code)) for code in range(np.max(codes) + 1)]
-    groups = [[signals[position] for position in positions] for positions in members]
+    groups = [[signals[position] for position in positions.tolist()] for positions in members]
     for group, positions in zip(groups, members, strict=True):
         check_size(group, f"Sample {positions[0]} and any others of its state")
     return groups

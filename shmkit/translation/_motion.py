@@ -7,6 +7,7 @@ as instruments to estimate them.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import scipy.linalg
@@ -18,6 +19,7 @@ _SPREADS = np.logspace(-5, 0, 21)
 _ORDERS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _PASSES = 3
 _NEARLY = 1.1
+_LEAST_DAMPING, _HARMLESS_RADIUS = 0.8, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,14 @@ class Moments:
         factor = scipy.linalg.cholesky(matrix[past, past], lower=True, check_finite=False)
         with_past = scipy.linalg.solve_triangular(factor, matrix[past, now], lower=True)
         return cls(with_past, matrix[now, now].copy(), n_rows, n_channels)
+
+    @classmethod
+    def pooled(cls, states: list["Moments"]) -> "Moments":
+        """The moments that one equation would have to satisfy in all these states."""
+        n_rows = sum(state.n_rows for state in states)
+        stacked = np.vstack([state.with_past * np.sqrt(state.n_rows / n_rows) for state in states])
+        covariance = np.sum([state.covariance * state.n_rows / n_rows for state in states], axis=0)
+        return cls(stacked, covariance, n_rows, states[0].n_channels)
 
     @property
     def max_order(self) -> int:
@@ -85,37 +95,60 @@ class Update:
         return self._gradient / (self._power + self._noise / spread**2)
 
 
-def fit_equation(moments: Moments, order: int) -> np.ndarray:
-    """The smallest weights that satisfy the moments. Their spare poles are well damped."""
-    nothing = np.zeros((order * moments.n_channels, moments.n_channels))
-    return Update(moments, nothing).weights(_SPREADS[-1])
+def fit_equation(healthy: Moments, pool: Moments, order: int) -> np.ndarray:
+    """The healthy weights: small ones, whose spare poles are well damped.
+
+    They start from all the states. Damage may excite a mode that the healthy recordings hide, and
+    its discovery must not pass for a change.
+    """
+    nothing = np.zeros((order * pool.n_channels, pool.n_channels))
+    return fit_change(Update(pool, nothing).weights(_SPREADS[-1]), healthy)
 
 
-def fit_changes(prior: np.ndarray, states: list[Moments]) -> tuple[list[np.ndarray], float]:
-    """Each state's weights, shrunk toward ``prior`` as the evidence says, and its cost."""
-    updates = [Update(moments, prior) for moments in states]
-    costs = np.sum([update.costs() for update in updates], axis=0)
-    spread = _SPREADS[np.argmin(costs)]
-    return [update.weights(spread) for update in updates], float(costs.min())
+def fit_change(prior: np.ndarray, moments: Moments) -> np.ndarray:
+    """A state's weights, shrunk toward ``prior`` as far as the evidence says."""
+    update = Update(moments, prior)
+    return update.weights(_SPREADS[np.argmin(update.costs())])
 
 
 def simplest_order(healthy: Moments, damaged: list[Moments]) -> int:
-    """The lowest order that describes the damage about as cheaply as any does."""
+    """The first order that describes the damage about as cheaply as the next two do."""
+    pool = Moments.pooled([healthy, *damaged])
     orders = [order for order in _ORDERS if order <= healthy.max_order]
-    costs = np.array([fit_changes(fit_equation(healthy, order), damaged)[1] for order in orders])
-    return orders[np.argmax(costs <= _NEARLY * costs.min())]
+
+    @cache
+    def cost(order: int) -> float:
+        prior = fit_equation(healthy, pool, order)
+        return sum(Update(moments, prior).costs().min() for moments in damaged)
+
+    return next(
+        order
+        for rank, order in enumerate(orders)
+        if all(cost(order) <= _NEARLY * cost(higher) for higher in orders[rank + 1 : rank + 3])
+    )
 
 
-def stabilise(weights: np.ndarray) -> np.ndarray:
-    """The weights with any growing pole mirrored into a decaying one of the same shape."""
+def poles_and_shapes(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     width, n_channels = weights.shape
     companion = np.eye(width, k=n_channels)
     companion[-n_channels:] = weights.T
     poles, vectors = np.linalg.eig(companion)
-    growing = np.abs(poles) >= 1
-    if not growing.any():
+    return poles.astype(complex), vectors[:n_channels]
+
+
+def damp(weights: np.ndarray, precedents: list[np.ndarray]) -> np.ndarray:
+    """The weights with no pole much less damped than the nearest in each set of ``precedents``.
+
+    Errors in a change can take a mode's damping away, and so make a peak that nothing supports.
+    """
+    poles, shapes = poles_and_shapes(weights)
+    nearest = [known[np.abs(poles[:, None] - known).argmin(axis=1)] for known in precedents]
+    decay = np.abs(np.log(np.abs(nearest) + np.finfo(float).tiny)).min(axis=0)
+    radius = np.exp(-_LEAST_DAMPING * decay)
+    ringing = np.abs(poles) > np.maximum(radius, _HARMLESS_RADIUS)
+    if not ringing.any():
         return weights
-    poles[growing] = (1 - 1e-4) / poles[growing].conj()
-    order, shapes = width // n_channels, vectors[:n_channels]
+    poles[ringing] *= radius[ringing] / np.abs(poles[ringing])
+    order = len(weights) // weights.shape[1]
     history = np.vstack([shapes * poles**lag for lag in range(order)])
     return np.linalg.lstsq(history.T, (shapes * poles**order).T)[0].real

@@ -49,7 +49,7 @@ def paired_phase(
     """The response from the source's white signal to the target's."""
 
     def whiten(state: StateFilter, x: np.ndarray) -> np.ndarray:
-        return state.whiten(x, offsets(x), state.model.order, len(x))
+        return state.whitener(x, offsets(x))(state.model.order, len(x))
 
     usable = [pair for pair in pairs if len(pair[0]) >= nperseg + source.model.order]
     white = [np.hstack([whiten(source, a), whiten(target, b)]) for a, b in usable]

@@ -7,7 +7,7 @@ import numpy as np
 from .._base import COUNT, N_JOBS, StrOptions, map_parallel
 from .._samples import Sample, check_finite, object_array, require_rows
 from ..metrics._fidelity import live_channels
-from ._autoregression import add_noise_floor, autocovariances, lag_limit, offsets, pooled_scale
+from ._autoregression import add_noise_floor, autocovariances, lag_limit, pooled_scale
 from ._base import RecordingTransformer
 from ._map import LEAST_ROWS, check_size, mean_offset
 from ._wiener import fit_wiener, prediction_errors
@@ -88,11 +88,11 @@ class SensorReconstructor(RecordingTransformer):
         errors = prediction_errors(covariances, inputs, missing, n_rows)
         reach = reach or 1 + int(np.argmin(np.log(errors[1:]).sum(axis=1)))
 
-        self.missing_, self.inputs_, self.reach_, self.fs_ = missing, inputs, reach, rate
+        self.missing_, self.reach_, self.fs_ = missing, reach, rate
         self.explained_variance_ratio_ = np.maximum(1 - errors[reach], 0)
         self.mean_, self.scale_ = mean_offset(signals), scale
         self.covariances_ = covariances[: 2 * reach + 1].copy()
-        self.filter_ = fit_wiener(covariances, inputs, missing, reach, scale)
+        self.filter_ = fit_wiener(covariances, inputs, missing, reach)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -123,13 +123,15 @@ class SensorReconstructor(RecordingTransformer):
         for rows in recording.blocks():
             filled[rows] = recording.values[rows]
             filled[rows, self.missing_] = 0
-        wiener, inputs = self.filter_, self.inputs_[live_channels(filled)[self.inputs_]]
+        wiener = self.filter_
+        inputs = wiener.inputs[live_channels(filled)[wiener.inputs]]
         if not inputs.size:
             raise ValueError(f"{recording.name} has no live sensor to fill the missing ones from.")
-        if len(inputs) < len(self.inputs_):
-            wiener = fit_wiener(self.covariances_, inputs, self.missing_, self.reach_, self.scale_)
-        for rows, block in wiener.apply(filled, offsets(filled), inputs):
-            filled[rows, self.missing_] = block + self.mean_[self.missing_]
+        if len(inputs) < len(wiener.inputs):
+            wiener = fit_wiener(self.covariances_, inputs, self.missing_, self.reach_)
+        scale, mean = self.scale_[self.missing_], self.mean_[self.missing_]
+        for rows, block in wiener.apply(filled, self.scale_):
+            filled[rows, self.missing_] = block * scale + mean
         return filled
 
     def _missing_positions(self) -> np.ndarray:

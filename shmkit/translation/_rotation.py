@@ -42,7 +42,9 @@ def shared_response(pairs: list[np.ndarray], nperseg: int) -> np.ndarray:
     Each pair holds the whitened source and target side by side.
     """
     n_channels, n_rows = pairs[0].shape[1] // 2, sum(map(len, pairs))
-    spectrum = sum(cross_spectral_matrix(x, nperseg, _OVERLAP) * (len(x) / n_rows) for x in pairs)
+    spectrum = np.zeros((nperseg // 2 + 1, 2 * n_channels, 2 * n_channels), complex)
+    for x in pairs:
+        spectrum += cross_spectral_matrix(x, nperseg, _OVERLAP) * (len(x) / n_rows)
     source, target = slice(None, n_channels), slice(n_channels, None)
     left, correlation, right = np.linalg.svd(
         _inverse_root(spectrum[:, target, target])

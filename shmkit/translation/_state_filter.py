@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ._autoregression import Autoregression
+from ._ends import Reader, continued
 from ._filters import block_rows, convolve, convolve_each, convolver, read_padded, recurse
+
+_LONGEST_START = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class StateFilter:
     """White signal -> rotation -> autoregression -> equaliser -> recording, and back.
 
-    Both directions take a recording to be zero beyond its ends. Filters that are not causal have
-    their taps centred on lag 0.
+    Filters that are not causal have their taps centred on lag 0.
     """
 
     model: Autoregression
@@ -27,17 +29,29 @@ class StateFilter:
         """How far the rotation looks back and ahead, in rows."""
         return 0 if self.rotation is None else len(self.rotation) // 2
 
-    def whiten(self, x: np.ndarray, offset: np.ndarray, start: int, stop: int) -> np.ndarray:
-        """Rows ``start`` to ``stop`` of the white signal behind ``x``."""
-        margin = self.reach + (0 if self.equaliser is None else self.equaliser.shape[1] // 2)
-        rows = read_padded(x, start - margin - self.model.order, stop + margin, offset)
-        rows *= np.divide(1, self.scale, out=np.zeros_like(self.scale), where=self.scale > 0)
-        if self.equaliser is not None:
-            rows = convolve_each(rows, self.equaliser[1])
-        white = convolve(rows, self.model.whitening_taps()).astype(x.dtype, copy=False)
-        if self.rotation is None:
-            return white
-        return convolve(white, self.rotation[::-1].swapaxes(1, 2))
+    @property
+    def margin(self) -> int:
+        """How far the rotation and the equaliser look together."""
+        return self.reach + (0 if self.equaliser is None else self.equaliser.shape[1] // 2)
+
+    def whitener(self, x: np.ndarray, offset: np.ndarray, beyond: int = 0) -> Reader:
+        """Rows ``start`` to ``stop`` of the white signal behind ``x``, or ``beyond`` its ends."""
+        gain = np.divide(1, self.scale, out=np.zeros_like(self.scale), where=self.scale > 0)
+        lead, taps = self.margin + self.model.order, self.model.whitening_taps()
+
+        def scaled(start: int, stop: int) -> np.ndarray:
+            return read_padded(x, start, stop, offset) * gain
+
+        read = continued(scaled, len(x), self.model, beyond + lead)
+
+        def whiten(start: int, stop: int) -> np.ndarray:
+            rows = read(start - lead, stop + self.margin)
+            if self.equaliser is not None:
+                rows = convolve_each(rows, self.equaliser[1])
+            white = convolve(rows, taps).astype(x.dtype, copy=False)
+            return white if self.rotation is None else convolve(white, self.rotation[::-1].mT)
+
+        return whiten
 
     def finish(self, out: np.ndarray, offset: np.ndarray) -> None:
         """Equalise a coloured signal and give it the recording's units, in place."""
@@ -72,13 +86,12 @@ def translate_signal(
 ) -> None:
     """Whiten ``x`` once and colour it for each target. ``StateFilter.finish`` must follow."""
     reach = max(target.reach for target in targets)
-    # The response starts from rest where the white signal starts, which is before row 0.
-    first = -source.reach - reach
-    if source.equaliser is not None:
-        first -= source.equaliser.shape[1] // 2
+    # The response starts from rest before row 0, early enough to have built up by then.
+    first = -max(source.margin, 2 * source.model.order, min(len(x) // 2, _LONGEST_START))
+    whiten = source.whitener(x, offset, reach - first)
     pasts = [np.zeros((target.model.order, x.shape[1]), x.dtype) for target in targets]
     for rows in row_blocks(first, len(x), x.shape[1]):
-        white = source.whiten(x, offset, rows.start - reach, rows.stop + reach)
+        white = whiten(rows.start - reach, rows.stop + reach)
         rotate, unrotated = convolver(white, 2 * reach + 1), white[reach : len(white) - reach]
         for k, (target, out) in enumerate(zip(targets, outs, strict=True)):
             drive = unrotated if target.rotation is None else rotate(target.rotation)

@@ -9,7 +9,7 @@ from .._samples import Sample, require_rows
 from ..metrics._fidelity import live_channels
 from ._autoregression import fit_states, pooled_scale
 from ._base import Translator
-from ._damage_map import fit_damage_map
+from ._damage_map import DamageMap, fit_damage_map, longest_stretch
 from ._map import LEAST_ROWS, check_size, group_by_state, likeliest_model
 
 # Values of the healthy recordings that are translated to learn what each state looks like.
@@ -23,6 +23,8 @@ class TransferTranslator(Translator):
     and ``adapt`` adds those changes to the equation of a structure that has only ever been
     measured healthy. Since a change has few unknowns, it is also the translator for damaged
     records of a few seconds beside a long healthy one; then ``adapt`` is not needed.
+
+    Carrying damage over needs about one sensor for every two modes that the recordings hold.
 
     Parameters
     ----------
@@ -64,6 +66,8 @@ class TransferTranslator(Translator):
         "baseline": "no_validation",
         "n_jobs": N_JOBS,
     }
+    learned_: DamageMap
+    fitted_on_windows_: bool
 
     def __init__(
         self,
@@ -94,33 +98,31 @@ class TransferTranslator(Translator):
                     f"{recording.name} is a plain recording, but fit saw scaled windows. In a "
                     "Pipeline, call pipeline[-1].adapt(pipeline[:-1].transform(X))."
                 )
-            for channel in np.flatnonzero(self.map_.live & ~live_channels(recording.values)):
+            for channel in np.flatnonzero(self.learned_.live & ~live_channels(recording.values)):
                 raise ValueError(
                     f"{recording.name}, column {recording.column_name(int(channel))!r} is "
                     "constant, but the damage was learned with it. Leave it out of both structures."
                 )
         signals = [recording.values for recording in recordings]
         check_size(signals)
-        self.map_ = self.map_.adapted(signals, self.n_jobs)
+        self.map_ = self.learned_.adapted(signals, self.n_jobs)
         self._learn_templates(signals)
         return self
 
     def _fit(self, recordings: list[Sample], codes: np.ndarray) -> None:
         groups = group_by_state([recording.values for recording in recordings], codes)
         baseline = self._baseline_code()
-        self.map_ = fit_damage_map(groups, baseline, self.n_jobs)
+        self.learned_ = self.map_ = fit_damage_map(groups, baseline, self.n_jobs)
         self.order_ = self.map_.order
         self.fitted_on_windows_ = all(recording.windowing is not None for recording in recordings)
         self._learn_templates(groups[baseline])
 
     def _learn_templates(self, healthy: list[np.ndarray]) -> None:
         """Models of the synthetic states, by which a recording's source is found."""
-        longest = max(healthy, key=len)
-        stretch = longest[: max(_TEMPLATE_VALUES // longest.shape[1], 4096)]
+        stretch = longest_stretch(healthy, _TEMPLATE_VALUES)
 
         def synthesise(code: int) -> list[np.ndarray]:
-            out = np.empty(stretch.shape, stretch.dtype)
-            return [self.map_.apply(stretch, self._baseline_code(), code, out)]
+            return [self.map_.apply(stretch, self.map_.baseline, code)]
 
         groups = map_parallel(synthesise, range(len(self.classes_)), self.n_jobs)
         order = min(4 * self.order_, max(1, len(stretch) // (16 * stretch.shape[1])))

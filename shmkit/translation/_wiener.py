@@ -6,49 +6,38 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from ._autoregression import as_taps, block_toeplitz, yule_walker
-from ._filters import convolve, read_padded, recurse
+from ._autoregression import Autoregression, as_taps, block_toeplitz, offsets, yule_walker
+from ._ends import continued
+from ._filters import convolve, read_padded
 from ._state_filter import row_blocks
 
 
 @dataclass(frozen=True, eq=False)
 class WienerFilter:
     taps: np.ndarray  # (2 * reach + 1, n_outputs, n_inputs), centred on lag 0
-    forward: np.ndarray  # autoregressions of the inputs, which continue them past their ends
-    backward: np.ndarray
+    model: Autoregression  # of the inputs, to continue them past their ends
+    inputs: np.ndarray  # their columns
 
-    def apply(
-        self, x: np.ndarray, offset: np.ndarray, inputs: np.ndarray
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Blocks of rows and their outputs, from the columns ``inputs`` of ``x - offset``."""
-        reach, order = len(self.taps) // 2, len(self.forward)
+    def apply(self, x: np.ndarray, scale: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Blocks of rows, and their outputs for ``x / scale`` without its offsets."""
+        reach, offset = len(self.taps) // 2, offsets(x)
 
         def read(start: int, stop: int) -> np.ndarray:
-            return read_padded(x, start, stop, offset)[:, inputs]
+            return (read_padded(x, start, stop, offset) / scale)[:, self.inputs]
 
-        # The taps cancel each other, so an abrupt end would show as a spike.
-        silence = np.zeros((reach, len(inputs)))
-        before = recurse(silence, self.backward, read(0, order)[::-1])[::-1]
-        after = recurse(silence, self.forward, read(len(x) - order, len(x)))
+        read_continued = continued(read, len(x), self.model, reach)
         for rows in row_blocks(0, len(x), x.shape[1]):
-            inside = read(max(rows.start - reach, 0), min(rows.stop + reach, len(x)))
-            ahead = max(rows.stop + reach - len(x), 0)
-            yield (
-                rows,
-                convolve(np.vstack([before[rows.start :], inside, after[:ahead]]), self.taps),
-            )
+            yield rows, convolve(read_continued(rows.start - reach, rows.stop + reach), self.taps)
 
 
 def fit_wiener(
-    covariances: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, reach: int, scale: np.ndarray
+    covariances: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, reach: int
 ) -> WienerFilter:
-    """The least-squares filter for ``x``, given the autocovariances of ``x / scale``."""
+    """The least-squares filter given ``E[x[n + k] x[n]']`` for k up to ``2 * reach``."""
     factor, projections = _regression(covariances, inputs, outputs, np.arange(-reach, reach + 1))
     weights = scipy.linalg.solve_triangular(factor, projections, trans="T", lower=True)
-    own = covariances[: reach + 1, inputs[:, None], inputs]
-    units = np.outer(scale, 1 / scale[inputs])
-    forward, backward = (yule_walker(c).coefficients * units[inputs] for c in (own, own.mT))
-    return WienerFilter(as_taps(weights, len(inputs)) * units[outputs], forward, backward)
+    model = yule_walker(covariances[: reach + 1, inputs[:, None], inputs])
+    return WienerFilter(as_taps(weights, len(inputs)), model, inputs)
 
 
 def prediction_errors(
