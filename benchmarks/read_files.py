@@ -18,12 +18,14 @@ from common import cpu_time, data_path, peak_memory, show
 from shmkit.datasets import load_qugs
 from shmkit.io import read_histories, read_hits, read_recording
 
+os.environ["POLARS_MAX_THREADS"] = "1"
+import polars
+
 rng = np.random.default_rng(0)
 
 
-def compare(ours, peer, repeats=3):
-    ours()  # compiles and imports
-    times = {"shmkit (s)": cpu_time(ours, repeats), "peer (s)": cpu_time(peer, repeats)}
+def compare(ours, peer):
+    times = {"shmkit (s)": cpu_time(ours), "peer (s)": cpu_time(peer)}
     return times | {"speed-up": times["peer (s)"] / times["shmkit (s)"]}
 
 
@@ -39,8 +41,19 @@ def qugs(folder, n_files, number_format):
         for file in files:
             pd.read_csv(file, sep="\t", skiprows=11, header=None)
 
-    result = compare(lambda: load_qugs(folder), with_pandas, repeats=2)
-    return result | {"peak / result": peak_memory(lambda: load_qugs(folder)) / (n_files * 31.46e6)}
+    def with_polars():
+        for file in files:
+            polars.read_csv(file, separator="\t", skip_lines=11, has_header=False)
+
+    load_qugs(folder, states=[0])  # compiles
+    ours = cpu_time(lambda: load_qugs(folder, n_jobs=1), 1)
+    return {
+        "shmkit (s)": ours,
+        "pandas (s)": (pandas := cpu_time(with_pandas, 1)),
+        "polars (s)": cpu_time(with_polars, 1),
+        "pandas / shmkit": pandas / ours,
+        "peak (GB)": peak_memory(lambda: load_qugs(folder, n_jobs=1)) / 1e9,
+    }
 
 
 def recording(file, n_times):
@@ -74,9 +87,12 @@ if __name__ == "__main__":
     n_files = int(sys.argv[1]) if len(sys.argv) > 1 else 31
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        spellings = {
+            "0.123456": qugs(folder / "fixed", n_files, "%.6f"),
+            "1.234560E-01": qugs(folder / "exponent", n_files, "%.6E"),
+        }
+        show(f"QUGS, {n_files} files, processor time", pd.DataFrame(spellings).T)
         results = {
-            f"QUGS, {n_files} files, 0.123456": qugs(folder / "fixed", n_files, "%.6f"),
-            f"QUGS, {n_files} files, 1.234560E-01": qugs(folder / "exponent", n_files, "%.6E"),
             "CSV, 10,000 x 8": recording(folder / "small.csv", 10_000),
             "CSV, 100,000 x 8": recording(folder / "usual.csv", 100_000),
             "CSV, 1,000,000 x 8": recording(folder / "large.csv", 1_000_000),

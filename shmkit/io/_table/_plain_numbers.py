@@ -15,6 +15,7 @@ from ._layout import Layout
 
 _CHUNK_BYTES = 2**19
 _MAX_DIGITS = 19  # fit in 64 bits
+_MAX_RUN = 24  # of digits, leading zeros included; a loop with a bound gets unrolled
 _MAX_POWER = 200
 _EXACT_POWER = 22  # up to here, a power of ten is a float without rounding
 _POWERS = [Fraction(10) ** power for power in range(-_MAX_POWER, _MAX_POWER + 1)]
@@ -23,6 +24,8 @@ _POWER_LOW = np.array([float(power - Fraction(float(power))) for power in _POWER
 
 _TAB, _LF, _CR, _SPACE, _PLUS, _MINUS, _ZERO, _E = b"\t\n\r +-0e"
 _ONE = np.uint64(1)
+# A minus is as likely as not. Any test for it would compile to a branch that is often mispredicted.
+_SIGNS = np.where(np.arange(256) == _MINUS, -1.0, 1.0)
 
 # Without reference counts, passing the text to a helper costs nothing.
 _inlined = njit(cache=True, nogil=True, forceinline=True, _nrt=False, error_model="numpy")  # type: ignore[call-overload]
@@ -110,8 +113,10 @@ def _number(text: np.ndarray, i: Any, decimal: int) -> tuple[float, Any]:
     """The number that starts at ``i``, or NaN, and where it ends."""
     sign, begin = _sign(text, i)
     mantissa, point = _digits(text, begin, uint64(0))
-    fraction = point + uint64(text[point] == decimal)
-    mantissa, end = _digits(text, fraction, mantissa)
+    fraction = end = point
+    if text[point] == decimal:
+        fraction += _ONE
+        mantissa, end = _digits(text, fraction, mantissa)
     power = -np.int64(end - fraction)
     n_digits = np.int64(point - begin) - power
     is_valid = n_digits > 0
@@ -124,7 +129,7 @@ def _number(text: np.ndarray, i: Any, decimal: int) -> tuple[float, Any]:
         exponent_sign, after_sign = _sign(text, end + _ONE)
         exponent, end = _digits(text, after_sign, uint64(0))
         is_valid &= 0 < np.int64(end - after_sign) <= 4
-        power += exponent_sign * np.int64(exponent)
+        power += np.int64(exponent_sign) * np.int64(exponent)
     if not is_valid or abs(power) > _MAX_POWER:
         return np.nan, end
     if mantissa < uint64(2**53) and -_EXACT_POWER <= power <= 0:
@@ -133,16 +138,17 @@ def _number(text: np.ndarray, i: Any, decimal: int) -> tuple[float, Any]:
 
 
 @_inlined
-def _sign(text: np.ndarray, i: Any) -> tuple[int, Any]:
-    # A minus is as likely as not, so a branch on it would be mispredicted.
-    is_negative = text[i] == _MINUS
-    return 1 - 2 * is_negative, i + uint64(is_negative | (text[i] == _PLUS))
+def _sign(text: np.ndarray, i: Any) -> tuple[float, Any]:
+    return _SIGNS[text[i]], i + uint64((text[i] == _MINUS) | (text[i] == _PLUS))
 
 
 @_inlined
 def _digits(text: np.ndarray, i: Any, value: Any) -> tuple[Any, Any]:
-    while uint64(text[i] - _ZERO) < uint64(10):
-        value = value * uint64(10) + uint64(text[i] - _ZERO)
+    for _ in range(_MAX_RUN):
+        digit = uint64(text[i] - _ZERO)
+        if digit > uint64(9):
+            break
+        value = value * uint64(10) + digit
         i += _ONE
     return value, i
 
