@@ -1,4 +1,4 @@
-"""Is the LSTM trained long enough? Its error on held-out specimens against the number of updates."""
+"""Is the LSTM trained long enough? Its held-out error against the number of updates."""
 
 import numpy as np
 from common import data_path, show

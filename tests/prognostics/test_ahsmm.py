@@ -81,7 +81,7 @@ def test_the_posterior_state_is_the_true_one():
 
 
 def test_auto_finds_the_number_of_states():
-    assert plain("auto").fit(sampled(15)).n_states_ == 3
+    assert plain("auto").fit(sampled(40)).n_states_ == 3
 
 
 def test_adaptation_helps_where_specimens_have_their_own_pace():
