@@ -120,7 +120,8 @@ class ConformalRULRegressor(RULRegressor):
                 truth = (lifetimes.time[i] - histories[i].time[rows]) / self.time_unit_
                 failed = np.full(len(rows), lifetimes.failed[i])
                 left_out.append([_point(model, features[i][rows]), truth, failed])
-        self.bins_, self.ratios_ = conformal_ratios(*np.hstack(left_out), len(histories))
+        point, truth, failed = np.hstack(left_out)
+        self.bins_, self.ratios_ = conformal_ratios(point, truth, failed, len(histories))
         self.estimator_ = final
 
     def _fit_units(self, histories: list[Sample], lifetimes: Lifetimes) -> None:

@@ -72,13 +72,13 @@ def cheapest_replacement(rul: RULDistribution, cost_ratio: float) -> np.ndarray:
     Returns
     -------
     ndarray of shape (n_rows,)
-        The plan made at each row, on the scale of ``rul.time``. The row's own time means now.
+        The plan made at each row, as for :func:`latest_replacement`.
 
     Examples
     --------
-    >>> rul = RULDistribution(time=[10, 20], knots=[[50, 150], [30, 80]], probabilities=[0, 1])
+    >>> rul = RULDistribution(time=[10], knots=[50, 150], probabilities=[0, 1])
     >>> cheapest_replacement(rul, cost_ratio=2).round()
-    array([94., 50.])
+    array([94.])
     """
     _check_distribution(rul)
     _check_cost_ratio(cost_ratio)

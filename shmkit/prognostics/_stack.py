@@ -127,7 +127,7 @@ class StackedRULRegressor(RULModel):
             self.calibration_ = fit_calibration(mixed, tested, min_stretch=_MIN_STRETCH)
         self.weights_ = dict(zip(members, weights.tolist(), strict=True))
         self.estimators_ = members
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(first, name):
                 setattr(self, name, getattr(first, name))
@@ -164,7 +164,7 @@ class StackedRULRegressor(RULModel):
         if not named or len(dict(named)) < len(named):
             raise ValueError("estimators must hold at least one model, and no name twice.")
         for name, member in named:
-            last = member
+            last: Any = member
             while not hasattr(last, "predict_distribution"):
                 last = last[-1] if isinstance(last, Pipeline) else getattr(last, "estimator", None)
                 if last is None:

@@ -44,16 +44,16 @@ def model():
 def test_the_filter_matches_a_dense_gaussian_process():
     rng = np.random.default_rng(0)
     time = np.sort(rng.uniform(0, 1, 12))
-    white, drift, wander, memory, tail = noise = np.array([0.01, 0.02, 0.03, 0.2, 0.1])
+    white, drift, wander, memory, power = noise = np.array([0.01, 0.02, 0.03, 0.2, 0.7])
     mean, covariance = np.array([0.1, 1.0]), np.array([[0.04, 0.01], [0.01, 0.09]])
     g = time / 1.3
     y, basis = g + rng.normal(0, 0.2, 12), np.c_[1 - g, g]
     joint = basis @ covariance @ basis.T + white * np.eye(12)
     joint += drift * np.exp(-np.abs(time - time[:, None]) / memory)
-    joint += wander * (np.minimum.outer(g, g) - np.outer(g, g))
+    joint += wander * 1.3**power * (np.minimum.outer(g, g) - np.outer(g, g))
     root = np.linalg.cholesky(joint)
     error = np.linalg.solve(root, y - basis @ mean)
-    density = ((1 - tail) * t.pdf(error, 31) + tail * t.pdf(error, 3, scale=2)) / np.diag(root)
+    density = t.pdf(error, 31) / np.diag(root)
 
     levels, evidence = np.tile(mean, (1, LANES, 1)), np.zeros((1, 12))
     shapes, weight = tabulate("linear", np.zeros(LANES), None), np.full((1, LANES), 1 / LANES)

@@ -4,8 +4,10 @@ Given the lifetime L and a shape g that rises from 0 to 1 over the life fraction
 
     y(t) = start·(1 − g) + end·g + wander + drift + white noise.
 
-``wander`` is a Brownian bridge in g: damage that comes early or late, gone by failure. ``drift`` is
-an Ornstein-Uhlenbeck process in time: autocorrelated noise. The four terms are the filter's state.
+``wander`` is a Brownian bridge in g: damage that comes early or late, gone by failure. Its
+variance grows as a power of L: 0 where a long life is a short one slowed down, and 1 where shocks
+come at one rate in all. ``drift`` is an Ornstein-Uhlenbeck process in time: autocorrelated noise.
+The four terms are the filter's state.
 """
 
 import numpy as np
@@ -19,22 +21,26 @@ _WEIGHT, _A, _B, _W, _Z, _AA, _AB, _AW, _AZ, _BB, _BW, _BZ, _WW, _WZ, _ZZ, _G = 
 )
 # Weights stay above this, so that none underflows and no shape is ruled out for good.
 _FLOOR = 1e-100
-# Values at 0 of the densities of Student's t with 31 degrees, and with 3 at twice the scale.
-_CORE_PEAK, _TAIL_PEAK = 0.395738, 0.183776
+# A guess stands for a cell of lifetimes about it, so its path runs on a little past its end.
+_MAX_FRACTION = 1.2
+# Errors are scored by Student's t with 31 degrees, whose density peaks at this value. Heavier tails
+# would let the fit pass over the rare large steps, in which most of the damage may come.
+_PEAK = 0.395738
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
-def _step(s: np.ndarray, g: np.ndarray, y: float, decay: float, noise: np.ndarray) -> None:
+def _step(s: np.ndarray, g: np.ndarray, y: float, decay: float, noise: tuple[float, ...]) -> None:
     """Move each lane to the damage ``g``, observe ``y``, and weigh the lane by its density."""
-    white, drift, wander, tail = noise[0], noise[1], noise[2], noise[4]
+    white, drift, wander = noise
     for j in range(LANES):
         done, left = g[j], 1 - g[j]
-        kept = (left + 1e-12) / (1 - s[_G + j] + 1e-12)
+        kept = (max(left, 0) + 1e-12) / (max(1 - s[_G + j], 0) + 1e-12)
         w, z = kept * s[_W + j], decay * s[_Z + j]
         aa, ab, bb = s[_AA + j], s[_AB + j], s[_BB + j]
         aw, bw = kept * s[_AW + j], kept * s[_BW + j]
         az, bz = decay * s[_AZ + j], decay * s[_BZ + j]
-        ww = kept * (kept * s[_WW + j] + wander * (done - s[_G + j]))
+        beyond = max(done, 1) - max(s[_G + j], 1)
+        ww = kept * (kept * s[_WW + j] + wander * (done - s[_G + j] - beyond)) + wander * beyond
         wz = kept * decay * s[_WZ + j]
         zz = drift + decay * decay * (s[_ZZ + j] - drift)
 
@@ -55,9 +61,7 @@ def _step(s: np.ndarray, g: np.ndarray, y: float, decay: float, noise: np.ndarra
         s[_G + j] = done
 
         surprise = min(error * gain, 1e12)
-        core, wide = (1 + surprise / 31) ** 16, (1 + surprise / 12) ** 2
-        density = (1 - tail) * _CORE_PEAK / core + tail * _TAIL_PEAK / wide
-        s[_WEIGHT + j] *= density * np.sqrt(precision)
+        s[_WEIGHT + j] *= _PEAK * np.sqrt(precision) / (1 + surprise / 31) ** 16
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -79,7 +83,7 @@ def filter_paths(
     ``n_shapes`` a multiple of ``LANES``. For each guess and shape, ``weight``, ``mean`` ``(2,)``
     and ``covariance`` ``(2, 2)`` hold the prior of the shape and of (start, end), and they
     are overwritten with the posterior. ``noise`` holds the variances of the white noise, drift and
-    wander, the drift's correlation time, and the share of wide errors.
+    wander, the drift's correlation time, and the wander's power of L.
 
     Returns each guess's log-likelihood; ``evidence[k]``, unless empty, gets it after every row.
     """
@@ -97,9 +101,9 @@ def filter_paths(
             s[_A], s[_B] = mean[k, j, 0], mean[k, j, 1]
             s[_AA], s[_BB] = covariance[k, j, 0, 0], covariance[k, j, 1, 1]
             s[_AB] = covariance[k, j, 0, 1]
-        scale = 1.0
+        scale, own_noise = 1.0, (noise[0], noise[1], noise[2] * lifetime[k] ** noise[4])
         for i in range(rows[k, 0], rows[k, 1]):
-            position = np.sqrt(min(time[i] / lifetime[k], 1.0)) * (n_points - 1)
+            position = np.sqrt(min(time[i] / lifetime[k], _MAX_FRACTION)) * (n_points - 1)
             point = min(int(position), n_points - 2)
             share, mass = position - point, 0.0
             for group in range(len(state)):
@@ -108,7 +112,7 @@ def filter_paths(
                 for j in range(LANES):
                     g[j] = below[j] + share * (above[j] - below[j])
                     s[j] = max(s[j] * scale, _FLOOR)
-                _step(s, g, y[i], decay[i], noise)
+                _step(s, g, y[i], decay[i], own_noise)
                 for j in range(LANES):
                     mass += s[j]
             scale = 1 / mass

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,9 @@ _UNSKEWED = 15.0
 # The least scatter of (ln lifetime, bend, start, end), and a prior sum of squares for the bend.
 _MIN_SCATTER = np.array([0.02, 1e-3, 1e-3, 1e-3])
 _BEND_PRIOR = 0.06**2
-# White noise, drift and wander variances; correlation time; share of wide errors.
-_FIRST_NOISE = np.array([0.02, 0.01, 0.02, 0.1, 0.05])
-_NOISE_BOUNDS = np.log([(1e-7, 10), (1e-7, 10), (1e-7, 30), (1e-3, 3), (1e-3, 0.9)])
+# White noise, drift and wander variances; correlation time; the wander's power of L.
+_FIRST_NOISE = np.array([0.02, 0.01, 0.02, 0.1, 0.5])
+_LOG_NOISE_RANGE = np.log([(1e-7, 10), (1e-7, 10), (1e-7, 30), (1e-3, 3)])
 _NOISE_ROWS = 8_000
 # The log-likelihood that each family must gain to pay for its parameters.
 _PENALTY = {"linear": 0.0, "exponential": 2.0, "power": 2.0, "learned": 2.0 + 2 * N_LEARNED}
@@ -107,11 +108,11 @@ def choose_population(paths: Paths, shape: str) -> Population:
     if shape not in ("auto", "learned"):
         return _fit(paths, replace(start, family=shape))
     exponential = _fit(paths, start)
-    learned = _fit(paths, replace(exponential, family="learned"), n_rounds=1)
+    learned = _fit(paths, replace(exponential, family="learned"), afresh=False)
     if shape == "learned":
         return learned
     others = (replace(start, family=f, noise=exponential.noise) for f in ("linear", "power"))
-    fitted = [*(_fit(paths, other, n_rounds=1) for other in others), exponential, learned]
+    fitted = [*(_fit(paths, other, afresh=False) for other in others), exponential, learned]
     return max(fitted, key=lambda fit: log_likelihood(paths, fit) - _PENALTY[fit.family])
 
 
@@ -122,10 +123,11 @@ def refit_population(paths: Paths, population: Population, n_steps: int = 8) -> 
     return population
 
 
-def _fit(paths: Paths, population: Population, n_rounds: int = 2) -> Population:
+def _fit(paths: Paths, population: Population, afresh: bool = True) -> Population:
     """Alternate EM for the Gaussian with maximum likelihood for the noise."""
-    for _ in range(n_rounds):
-        population = _fit_noise(paths, refit_population(paths, population))
+    if afresh:
+        population = _fit_noise(paths, refit_population(paths, population), afresh=True)
+    population = _fit_noise(paths, refit_population(paths, population), afresh=False)
     return refit_population(paths, population)
 
 
@@ -189,7 +191,7 @@ def _em_step(paths: Paths, population: Population) -> Population:
     return replace(population, mean=mean, covariance=covariance, skewness=skewness)
 
 
-def _fit_noise(paths: Paths, population: Population) -> Population:
+def _fit_noise(paths: Paths, population: Population, afresh: bool) -> Population:
     """Maximise the likelihood over the noise and, for a learned shape, its terms."""
     paths = paths.take(paths.failed)
     n_rows = np.diff(paths.rows).sum()
@@ -198,18 +200,38 @@ def _fit_noise(paths: Paths, population: Population) -> Population:
     n_rows, n_terms = np.diff(paths.rows).sum(), N_LEARNED * (population.family == "learned")
 
     def candidate(x: np.ndarray) -> Population:
-        return replace(
-            population, noise=np.exp(x[:5]), learned=np.r_[x[5:], population.learned[n_terms:]]
-        )
+        learned = x[5:] if n_terms else population.learned
+        return replace(population, noise=np.append(np.exp(x[:4]), x[4]), learned=learned)
 
     prior = _prior(paths, population)
 
     def cost(x: np.ndarray) -> float:
-        shapes = candidate(x).shapes(prior.bend) if n_terms else prior.shapes
-        total = _filter(paths, prior._replace(shapes=shapes), np.exp(x[:5]))[0].sum()
+        tried = candidate(x)
+        shapes = tried.shapes(prior.bend) if n_terms else prior.shapes
+        total = _filter(paths, prior._replace(shapes=shapes), tried.noise)[0].sum()
         return (x[5:] @ x[5:] / 2 - total) / np.sqrt(n_rows + 1)
 
-    first = np.r_[np.log(population.noise), population.learned[:n_terms]]
-    bounds = [*_NOISE_BOUNDS, *[(-5, 5)] * n_terms]
+    def encode(noise: np.ndarray) -> np.ndarray:
+        logs = np.clip(np.log(noise[:4]), *_LOG_NOISE_RANGE.T)
+        return np.r_[logs, population.noise[4], population.learned[:n_terms]]
+
+    # Drift and wander can stand in for each other, and each has an optimum of its own.
+    groups = (
+        [_noise_guesses(paths, share) for share in (0.01, 0.9)] if afresh else [[population.noise]]
+    )
+    bounds = [*_LOG_NOISE_RANGE, (0, 1), *[(-5, 5)] * n_terms]
     options = {"maxiter": 10, "eps": 1e-4, "ftol": 1e-6}
-    return candidate(minimize(cost, first, method="L-BFGS-B", bounds=bounds, options=options).x)
+    starts = (min(map(encode, guesses), key=cost) for guesses in groups)
+    found = (minimize(cost, x, method="L-BFGS-B", bounds=bounds, options=options) for x in starts)
+    return candidate(min(found, key=lambda result: result.fun).x)
+
+
+def _noise_guesses(paths: Paths, wander: float) -> list[np.ndarray]:
+    """Ways to share out the variance of one step, of which ``wander`` is the wander's share."""
+    kinks = np.concatenate([np.diff(paths.signal[slice(*rows)], 2) for rows in paths.rows])
+    variance = kinks @ kinks / (3 * len(kinks) + 1) + 1e-12
+    rest, n_rows = (1 - wander) * variance / 2, max(np.diff(paths.rows).mean(), 1)
+    return [
+        np.array([rest * (1 - drift), rest * drift * lag, wander * variance * n_rows, lag / n_rows])
+        for drift, lag in product((0.02, 0.8), (3, 20))
+    ]
