@@ -3,6 +3,7 @@
 All values are whole numbers, like a converter's counts, so integers and float32 hold them exactly.
 """
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -80,6 +81,15 @@ class Case:
         return self.new().fit(self.X, self.y)
 
     @cached_property
+    def fitted_otherwise(self):
+        """Given its parameters by ``set_params``, and fitted with a dead channel."""
+        kind, parameters = type(self.estimator), self.new().get_params(deep=False)
+        signature = inspect.signature(kind).parameters.values()
+        required = {p.name: parameters[p.name] for p in signature if p.default is p.empty}
+        model = kind(**required).set_params(**parameters)
+        return model.fit([x.assign(mast=7.0) for x in self.X], self.y)
+
+    @cached_property
     def expected(self):
         """The fitted model's output for the first two samples."""
         return output(self.fitted, self.X[:2])
@@ -126,7 +136,7 @@ _ESTIMATORS = {
         shmkit.AEStatFeatures(window=50),
         shmkit.AHSMMRegressor(**_MARKOV),
         shmkit.ConformalRULRegressor(_TREES, cv=2, random_state=0),
-        shmkit.DegradationPathRegressor(),
+        shmkit.DegradationPathRegressor(shape="exponential"),
         shmkit.HealthIndexFusion(),
         shmkit.HealthIndicatorSelector(k=2),
         shmkit.HMMRegressor(**_MARKOV),

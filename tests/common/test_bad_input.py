@@ -12,6 +12,7 @@ from tests.common.cases import (
     has,
     has_output,
     output,
+    reads_histories,
     reads_recordings,
     takes,
 )
@@ -87,8 +88,7 @@ def test_float32_changes_only_the_last_digits(case):
 
 @each()
 def test_a_dead_channel_works(case):
-    X = [x.assign(mast=7.0) for x in case.X]
-    for result in output(case.new().fit(X, case.y), X[:2]):
+    for result in output(case.fitted_otherwise, [x.assign(mast=7.0) for x in case.X[:2]]):
         assert result.size and np.isfinite(result).all()
 
 
@@ -100,6 +100,15 @@ def test_a_channel_that_dies_after_fit(case):
             output(case.fitted, X)
     else:
         assert np.isfinite(output(case.fitted, X)[1]).all()
+
+
+@each(reads_histories)
+def test_training_on_one_row_for_each_specimen(case):
+    X = [x.iloc[-1:] for x in case.X]
+    try:
+        assert np.isfinite(output(case.new().fit(X, case.y + 10), X)[0]).all()
+    except ValueError as error:
+        assert "row" in str(error)
 
 
 @each(reads_recordings)

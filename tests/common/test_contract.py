@@ -36,9 +36,8 @@ def test_a_clone_has_the_parameters_and_is_not_fitted(case):
 
 @each()
 def test_a_second_fit_forgets_the_first_and_touches_nothing_else(case):
-    """Also: equal random_state gives equal results, whatever the global generators hold."""
-    model, X, y = copy.deepcopy(case.fitted), copy.deepcopy(case.X), copy.deepcopy(case.y)
-    model.set_params(**case.new().get_params(deep=False))
+    """So equal random_state gives equal results, and set_params does what the constructor does."""
+    model, X, y = copy.deepcopy((case.fitted_otherwise, case.X, case.y))
     parameters = pickle.dumps(model.get_params())
     np.random.random()  # noqa: NPY002
     torch.rand(1)

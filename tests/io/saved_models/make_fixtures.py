@@ -28,10 +28,7 @@ _SEARCH = GridSearchCV(
 )
 FIXTURES = [*CASES, Case(_SEARCH, histories)]
 # Settings that shrink the largest files.
-_SMALLER = {
-    "AHSMMRegressor": {"time_step": 60},
-    "DegradationPathRegressor": {"shape": "linear"},
-}
+_SMALLER = {"AHSMMRegressor": {"time_step": 60}}
 
 
 def write(case, folder):
