@@ -46,3 +46,5 @@ from .translation import TransferTranslator as TransferTranslator
 from .translation import augment as augment
 from .translation import fidelity_report as fidelity_report
 from .translation import translate_all as translate_all
+
+__version__: str

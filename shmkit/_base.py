@@ -47,7 +47,7 @@ class SampleEstimator(BaseEstimator):
         self.n_features_in_ = samples[0].n_channels
         names = next((sample.columns for sample in samples if sample.columns is not None), None)
         if names is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.asarray(names, dtype=object)
         return samples
@@ -80,7 +80,7 @@ class SampleTransformer(TransformerMixin, SampleEstimator, auto_wrap_output_keys
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         # sklearn's output wrapping breaks on object arrays, and the opt-out is not inherited.
-        super().__init_subclass__(auto_wrap_output_keys=None, **kwargs)
+        super().__init_subclass__(auto_wrap_output_keys=None, **kwargs)  # type: ignore[call-arg]
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Change nothing: a sample that comes as a DataFrame always leaves as one."""
