@@ -10,7 +10,7 @@ import pandas as pd
 from common import show
 from study_common import distances, gap_closed
 
-from shmkit import SpectralTranslator, StarGANTranslator, translate_all
+from shmkit import SpectralTranslator, StarGANTranslator, translate
 from shmkit.datasets import make_grandstand
 
 
@@ -20,28 +20,30 @@ def main(options):
         return make_grandstand(options.joints, n_times, rattle=True, **settings)
 
     train = simulate(options.rows, 0, options.excitation)
-    source = simulate(32_768, 1, states=[0]).recordings
     real, second = (simulate(32_768, seed).recordings for seed in (2, 3))
     network = StarGANTranslator(fs=train.fs, random_state=0)
-    made = {}
-    for name, model in {"map": SpectralTranslator(fs=train.fs), "network": network}.items():
+    models = {"map": SpectralTranslator(fs=train.fs), "network": network}
+    for name, model in models.items():
         start = time.process_time()
         model.fit(train.recordings, train.states)
         print(f"The {name} was fitted in {time.process_time() - start:.1f} s of processor time.")
-        made[name] = translate_all(model, source, source=0)
     print(f"Best epoch {network.best_epoch_} of {len(network.history_)}.")
     print(f"The network acts on {len(network.reshaped_states_)} of {options.joints} states.")
 
-    tables = []
-    for state in train.states[1:].tolist():
-        signals = {"copy": source[0], **{name: made[name][state][0] for name in made}}
-        signals["second recording"] = second[state]
-        tables.append(distances(signals, real[state], train.fs, train.band))
-    mean = sum(tables) / len(tables)
-    show("Mean distance from the real recordings", mean)
-    by_state = pd.DataFrame([gap_closed(table, "map", "network") for table in tables])
-    closed = {"of the means": gap_closed(mean, "map", "network"), "worst state": by_state.min()}
-    show("Share of the map's gap that the network closes", pd.DataFrame(closed).T.iloc[:, 1:])
+    damaged = train.states[1:].tolist()
+    for source, targets in {0: damaged, 1: damaged[1::4]}.items():
+        x, tables = simulate(32_768, 1, states=[source]).recordings, []
+        for target in targets:
+            signals = {"copy": x[0]}
+            for name, model in models.items():
+                signals[name] = translate(model, x, target=target, source=source)[0]
+            signals["second recording"] = second[target]
+            tables.append(distances(signals, real[target], train.fs, train.band))
+        mean = sum(tables) / len(tables)
+        show(f"From state {source} to {len(targets)} states: mean distance from the real", mean)
+        each = pd.DataFrame([gap_closed(table, "map", "network") for table in tables])
+        closed = {"of the means": gap_closed(mean, "map", "network"), "worst state": each.min()}
+        show("Share of the map's gap that the network closes", pd.DataFrame(closed).T.iloc[:, 1:])
 
 
 if __name__ == "__main__":

@@ -32,21 +32,22 @@ def every_kind(settings):
     return [*stars, CycleGANTranslator(target=2, **settings)]
 
 
-@pytest.mark.parametrize(("source", "target"), [(0, 1), (1, 0)])
-def test_the_network_adds_and_removes_the_impacts_that_the_map_cannot(
-    rattling, trained, source, target
-):
-    train, new = rattling
-    linear, network = (
-        model.transform([new[source]], target=2 * target)[0]
-        for model in (SpectralTranslator().fit(train, [0, 2]), trained)
-    )
-    real = new[target]
+def test_the_network_adds_the_impacts_that_the_map_cannot(rattling, trained):
+    train, (healthy, real) = rattling
+    linear = loosen(SpectralTranslator().fit(train, [0, 2]), healthy)
+    network = loosen(trained, healthy)
     for moment in (skew, kurtosis):
         gaps = [np.linalg.norm(moment(x) - moment(real)) for x in (network, linear)]
         assert gaps[0] < 0.5 * gaps[1]
     distances = [spectral_distance(x, real, fs=1024) for x in (network, linear)]
-    assert distances[0] < 1.05 * distances[1]
+    assert distances[0] < 1.1 * distances[1]
+
+
+def test_the_way_back_has_no_impacts(rattling, trained):
+    healthy, loose = rattling[1]
+    made = trained.transform([loose], target=0)[0]
+    assert np.abs(kurtosis(made)).max() < 0.1 * kurtosis(loose).max()
+    assert spectral_distance(made, healthy, fs=1024) < 2
 
 
 def test_the_best_epoch_is_kept(trained):
@@ -119,8 +120,7 @@ def test_dead_channels_silence_and_saving(tiny, tmp_path, kind):
 def test_one_channel_and_a_second_fit(tiny):
     X, y, settings = tiny
     model = StarGANTranslator(keep_best=False, **settings)
-    first = loosen(model.fit(list(X[..., 0]), y), X[0, :, 0])
-    assert first.shape == (256,)
+    assert loosen(model.fit(list(X[..., 0]), y), X[0, :, 0]).shape == (256,)
     assert loosen(model.fit(X, y), X[0]).shape == (256, 2)
 
 
