@@ -32,9 +32,10 @@ def fitted(options, recordings, states, fs):
     translator = getattr(shmkit, options.translator)(fs=fs, **options.set)
     if "random_state" in translator.get_params():
         translator.set_params(random_state=0)
-    start = time.process_time()
+    start, wall = time.process_time(), time.perf_counter()
     model = make_pipeline(MinMaxWindower(), translator).fit(recordings, states)
-    print(f"\nFitted in {time.process_time() - start:.1f} s of processor time.", flush=True)
+    spent, wall = time.process_time() - start, time.perf_counter() - wall
+    print(f"\nFitted in {spent:.1f} s of processor time, {wall:.1f} s by the clock.", flush=True)
     return model
 
 

@@ -45,15 +45,18 @@ def augment(
     >>> from shmkit import TransferTranslator
     >>> rng = np.random.default_rng(0)
     >>> X, y = [rng.normal(size=(n, 2)) for n in (8000, 1000)], ["healthy", "loose"]
-    >>> clips, labels = augment(TransferTranslator().fit(X, y), X, y, length=500)
+    >>> model = TransferTranslator(baseline="healthy").fit(X, y)
+    >>> clips, labels = augment(model, X, y, length=500)
     >>> clips[0].shape, np.unique(labels, return_counts=True)[1].tolist()
     ((500, 2), [16, 18])
     """
     translator = unwrap_translator(model)[1]
     baseline, states = translator._baseline_code(), translator.classes_
     real = as_samples(X, "recording", fs=translator.fs_)
-    codes = [baseline] * len(real)
-    if y is not None:
+    if y is None:
+        translator._require_baseline()
+        codes = [baseline] * len(real)
+    else:
         codes = [state_code(states, label, "state") for label in as_labels(y, len(real)).tolist()]
     if length is not None:
         require_rows(real, length, "one clip")

@@ -148,6 +148,15 @@ class Translator(RecordingTransformer, metaclass=ABCMeta):
         baseline = getattr(self, "baseline", None)
         return 0 if baseline is None else state_code(self.classes_, baseline, "baseline")
 
+    def _require_baseline(self) -> None:
+        """For calls that take unlabelled recordings to be healthy: the alphabet may not decide."""
+        check_is_fitted(self)
+        if getattr(self, "baseline", None) is None and isinstance(self.classes_.tolist()[0], str):
+            raise ValueError(
+                f"Which of {self.classes_.tolist()[:8]} is the healthy state? Fit "
+                f"{type(self).__name__} with baseline= set to it."
+            )
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 

@@ -33,7 +33,8 @@ class TransferTranslator(Translator):
     fs : float, default=1.0
         Sampling rate in Hz. The default leaves it unstated; a time index then supplies it.
     baseline : label, optional
-        The healthy state; by default the first in sorted order.
+        The healthy state; by default the first in sorted order. ``adapt`` needs it stated if the
+        labels are text.
     n_jobs : int, optional
         Recordings handled at once.
 
@@ -90,6 +91,7 @@ class TransferTranslator(Translator):
         X : list of recordings
             With the sensors, sampling rate and units of the recordings that ``fit`` saw.
         """
+        self._require_baseline()
         recordings = self._samples(X)
         require_rows(recordings, *LEAST_ROWS)
         for recording in recordings:

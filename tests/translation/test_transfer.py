@@ -75,6 +75,16 @@ def test_a_pipeline_is_adapted_through_its_steps(learned):
         copy.deepcopy(learned).adapt(healthy)
 
 
+def test_the_alphabet_does_not_decide_which_state_is_healthy():
+    X, y = simulate(0, 2048, states=[0, 2]).recordings, ["sound", "loose"]
+    model = TransferTranslator().fit(X, y)
+    for call in (model.adapt, lambda X: augment(model, X)):
+        with pytest.raises(ValueError, match="is the healthy state"):
+            call(X[:1])
+    model.set_params(baseline="sound").fit(X, y).adapt(X[:1])
+    assert augment(model, X[:1])[1].tolist() == y
+
+
 def test_a_growing_pole_gets_damping_and_keeps_its_frequency():
     def weights(pole):
         return np.array([[-(abs(pole) ** 2)], [2 * pole.real]])
