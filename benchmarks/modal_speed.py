@@ -29,13 +29,14 @@ def record(n_times, n_joints):
 
 
 def pyoma2(name, x, frequencies):
-    """The peer is told the true frequencies. Its FDD gives no damping, and neither gives errors."""
+    """The peer is told the true frequencies. Its FDD gives no damping, which takes its EFDD."""
     os.environ["TQDM_DISABLE"] = "1"
     from pyoma2 import algorithms, setup
 
     logging.disable(logging.INFO)
     settings, picking = {
         "FDD": ({"nxseg": 2048}, {"DF": 1.0}),
+        "EFDD": ({"nxseg": 2048}, {"DF1": 1.0, "DF2": 4.0}),
         "SSI": ({"method": "cov", "br": 20, "ordmax": 80}, {"order_in": 80}),
     }[name]
     analysis = setup.SingleSetup(x, fs=FS)
@@ -47,12 +48,14 @@ def pyoma2(name, x, frequencies):
 def beside_peer():
     x, truth = record(262_144, 30)
     rows = {}
-    for method in (SSI, FDD):
+    for method, name in [(SSI, "SSI"), (FDD, "EFDD"), (FDD, "FDD")]:
         ours = partial(method(FS).fit, [x])
-        peer = partial(pyoma2, method.__name__, x, truth.frequency)
+        peer = partial(pyoma2, name, x, truth.frequency)
         memory = {"MB": peak_memory(ours) / 1e6, "pyOMA2 MB": peak_memory(peer) / 1e6}
-        row = {"s": cpu_time(ours), "pyOMA2 s": cpu_time(peer, 2)}
-        rows[method.__name__] = row | {"ratio": row["pyOMA2 s"] / row["s"]} | memory
+        row = {"s": cpu_time(ours, 2), "pyOMA2 s": cpu_time(peer, 2)}
+        rows[f"{method.__name__} beside {name}"] = (
+            row | {"ratio": row["pyOMA2 s"] / row["s"]} | memory
+        )
     show("262,144 x 30 in double precision; memory beyond the input", pd.DataFrame(rows).T)
 
 

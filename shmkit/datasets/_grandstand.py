@@ -125,7 +125,7 @@ def make_grandstand(
     recordings = np.empty((len(labels), n_times, n_joints), dtype)
     forces = np.empty((len(labels), n_times), dtype)
     for i, state in enumerate(labels):
-        take = (state, np.count_nonzero(labels[:i] == state))
+        take = (state, int(np.count_nonzero(labels[:i] == state)))
         signal = _stream(seed, 2, *(take if excitation == "independent" else (0, 0)))
         force = signal.normal(0.0, _FORCE_RMS, _LEAD_IN + n_times)
         contact = loose_bolt(frames[i], state - 1, shaker) if rattle and state else None

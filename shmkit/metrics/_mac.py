@@ -43,7 +43,7 @@ def _unit_shapes(shapes: Any, name: str) -> np.ndarray:
             f"{shapes.dtype} values of shape {shapes.shape}."
         )
     shapes = shapes.astype(complex if shapes.dtype.kind == "c" else float, copy=False)
-    squares = np.vecdot(shapes, shapes, axis=0).real
+    squares = np.vecdot(shapes.T, shapes.T).real
     if not ((squares > 0) & (squares < np.inf)).all():
         raise ValueError(f"{name} has a shape that is all zeros, or holds NaN or infinity.")
     return shapes * squares**-0.5

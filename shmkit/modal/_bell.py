@@ -86,9 +86,9 @@ def fit_bell(
             break
     trend = np.exp(background @ np.linalg.lstsq(background, np.log(power))[0])
     evidence = deviance(trend * np.average(power / trend, weights=averages)) - loss
-    errors = np.sqrt(np.abs(np.diag(covariance)[:2]))
+    centre_std, width_std = np.sqrt(np.abs(np.diag(covariance)[:2]))
     misfit = _misfit(power / model - 1, averages)
-    return Bell(theta[0], theta[1], *errors, evidence if theta[2] > 0 else 0.0, misfit)
+    return Bell(theta[0], theta[1], centre_std, width_std, evidence * (theta[2] > 0), misfit)
 
 
 def _misfit(residuals: np.ndarray, averages: np.ndarray) -> float:

@@ -92,7 +92,7 @@ class DamageLocator(OneToOneFeatureMixin, TransformerMixin, SampleEstimator):
         """Fit on modes that are known already, from another tool or from a model."""
         self._validate_params()
         self.n_features_in_ = len(_check_modes(healthy).shapes)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         return self._fit(healthy, self._masses(), self._members())
 
     def transform(self, X: Any) -> np.ndarray:

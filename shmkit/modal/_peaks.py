@@ -64,15 +64,17 @@ def modes_under(spectrum: Spectrum, peak: Peak, others: np.ndarray) -> Modes:
     room = np.abs(others - peak.frequency).min(initial=peak.frequency) / 4
     if room > 1.5 * reaches[0]:
         reaches.append(min(room, 3 * reaches[0]))
-    found = max(
-        (separate(spectrum, peak.frequency, reach) for reach in reaches),
-        key=lambda m: np.sum(abs(m.frequency - peak.frequency) < width + half_widths(m)),
-    )
-    distance = np.abs(found.frequency - peak.frequency)
-    elsewhere = np.abs(found.frequency[:, None] - others).min(axis=1, initial=np.inf)
-    is_ours = distance < np.minimum(2 * _REACH * width, elsewhere + half_widths(found) / 2)
-    if np.any(is_ours & (distance < 2 * width)):
-        return found[is_ours]
+
+    def ours(reach: float) -> Modes:
+        found = separate(spectrum, peak.frequency, reach)
+        distance = np.abs(found.frequency - peak.frequency)
+        elsewhere = np.abs(found.frequency[:, None] - others).min(axis=1, initial=np.inf)
+        is_ours = distance < np.minimum(2 * _REACH * width, elsewhere + half_widths(found) / 2)
+        explains_peak = np.any(is_ours & (distance < np.maximum(2 * width, 2 * half_widths(found))))
+        return found[is_ours & explains_peak]
+
+    if len(found := max(map(ours, reaches), key=len)):
+        return found
     top = spectrum.lines(peak.frequency - peak.width, peak.frequency + peak.width)
     shape = np.linalg.eigh(spectrum.matrix[top].sum(axis=0))[1][:, -1:]
     return Modes([peak.frequency], peak.width / peak.frequency, shape)

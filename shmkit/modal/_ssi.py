@@ -90,7 +90,8 @@ class SSI(ModalIdentifier):
 
     def _propose(self, bands: list[Band], spectrum: Spectrum, overview: Spectrum) -> Candidates:
         low, high = check_band(self.band, self.fs)
-        parts, points = [no_modes(spectrum.matrix.shape[1])], [np.empty((4, 0))]
+        parts = [no_modes(spectrum.matrix.shape[1])]
+        points: list[Any] = [np.empty((4, 0))]
         reasons: list[str] = []
         for band in bands:
             first, last = band.low / _MARGIN * (band.n_rows > _FEW_ROWS), band.high * _MARGIN

@@ -11,6 +11,8 @@ from ._subspace import Realisation
 
 _ORDERS_BELOW, _ORDERS_ABOVE = 6, 8
 _MIN_MAC = 0.9
+_VAGUE = 1.4  # times the least standard error in a cluster
+_CENTRAL = 0.7  # of the highest centrality in a cluster
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +92,10 @@ def cluster_poles(poles: Modes, order: np.ndarray, counts: np.ndarray) -> np.nda
         if cluster[centre] < 0:
             near = np.flatnonzero(alike[centre] & (cluster < 0))
             near = near[np.argsort(distance[centre, near])]
-            cluster[near[np.unique(order[near], return_index=True)[1]]] = centre
-            cluster[centre] = centre
+            members = np.union1d(near[np.unique(order[near], return_index=True)[1]], centre)
+            # A spare pole close by makes an order's estimate vague, however central it is.
+            central = members[centrality[members] >= _CENTRAL * centrality[centre]]
+            central = central[np.argsort(-centrality[central], kind="stable")]
+            errors = poles.frequency_std[central]
+            cluster[members] = central[np.argmax(errors <= _VAGUE * errors.min())]
     return cluster

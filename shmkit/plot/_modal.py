@@ -171,7 +171,8 @@ def damage_scores(
 
     ax = _style.axes(ax, (5.4, 4.8))
     ax.add_collection(LineCollection(list(places[members]), colors=GREY, lw=1, zorder=1))
-    dots = ax.scatter(*places.T, c=values, s=150, cmap=COLOUR_MAP, edgecolors=BLACK, lw=0.5)
+    x, y = places.T
+    dots = ax.scatter(x, y, c=values, s=150, cmap=COLOUR_MAP, edgecolors=BLACK, lw=0.5)
     dots.set_clim(min(values.min(), 0), values.max() or 1)
     for name, place in zip(names, places, strict=True):
         ax.annotate(str(name), place, (12, 11), textcoords="offset points", size=7, **PLAIN)

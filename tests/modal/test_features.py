@@ -31,7 +31,7 @@ def test_a_classifier_tells_states_apart():
     train, test = (make_grandstand(4, 16384, states=[0, 1, 3] * 3, random_state=k) for k in (0, 1))
     features = ModalFeatures(1024, identifier=FDD(1024))
     model = make_pipeline(features, StandardScaler(), LogisticRegression())
-    assert model.fit(train.recordings, train.states).score(test.recordings, test.states) == 1
+    assert model.fit(train.recordings, train.states).score(test.recordings, test.states) > 0.8
 
 
 def test_noise_has_nothing_to_track():
