@@ -38,7 +38,7 @@ class Preset:
 PAPER = Preset({**TABLE_2, "shape": 0.0}, "threshold", batch_size={"cpu": 4, "cuda": 32})
 VANILLA = Preset({name: TABLE_2[name] for name in ("adv", "cls", "cycle", "rec", "id", "div")})
 FAST = Preset(
-    {**TABLE_2, "cycle": 1.0, "rec": 1.0, "id": 1.0, "svd": 1.0, "shape": 150.0},
+    {**TABLE_2, "cycle": 1.0, "rec": 1.0, "id": 1.0, "shape": 150.0},
     width=8,
     learning_rate=1e-2,
     betas=(0.8, 0.99),
