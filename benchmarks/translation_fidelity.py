@@ -110,6 +110,22 @@ def independent(options):
     window_speed(model, source[0])
 
 
+def long_modes(options):
+    """The modal errors again, with held-out recordings as long as those of training."""
+    n_joints, n_times, _ = SIZES[options.size]
+    sampled = list(range(1, n_joints + 1, max(1, n_joints // 6)))
+    train, new = (
+        make_grandstand(n_joints, n_times, states=[0, *sampled], random_state=k) for k in (0, 1)
+    )
+    model = fitted(options, train.recordings, train.states, train.fs)
+    errors = []
+    for state, modes, second in zip(sampled, new.modes[1:], new.recordings[1:], strict=True):
+        translation = translate(model, new.recordings[:1], target=state)[0]
+        signals = {"translation": translation, "second recording": second}
+        errors.append(modal_errors(modes, signals, new.fs))
+    show(f"True modes of states {sampled} in {n_times} rows", modal_summary(pd.concat(errors)))
+
+
 def window_speed(model, recording):
     window = [recording[:256]]
     times = {
@@ -182,7 +198,9 @@ def setting(text):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (independent, shared, frame, qugs, memory)}
+    studies = {
+        study.__name__: study for study in (independent, long_modes, shared, frame, qugs, memory)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--translator", default="SpectralTranslator")
     parser.add_argument("--data", nargs="+", choices=studies, default=list(studies))

@@ -1,5 +1,6 @@
 """Scaling and windowing of vibration recordings."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from .._base import COUNT, N_JOBS, SampleTransformer, map_parallel
 from .._samples import Sample, object_array, require_rows
+
+_FOLD, _CACHED_VALUES = 64, 2**17
 
 
 class MinMaxWindower(SampleTransformer):
@@ -65,12 +68,11 @@ class MinMaxWindower(SampleTransformer):
         windowing = (int(self.window), int(self.step or self.window))
 
         def scale(recording: Sample) -> Any:
-            scaled = recording.allocate()
-            origin, half_range, shift = self._scaling(scaled.dtype)
-            for rows in recording.blocks():
-                block = np.subtract(recording.values[rows], origin, out=scaled[rows])
-                block /= half_range
-                block -= shift
+            scaled = _allocate(recording)
+            for block, out, (origin, half_range, shift) in self._pieces(recording, scaled):
+                np.subtract(block, origin, out=out)
+                out /= half_range
+                out -= shift
             of_vector = recording.of_vector or recording.came_as == "vector"
             cut = replace(recording, windowing=windowing, came_as="windows", of_vector=of_vector)
             return cut.like(scaled)
@@ -82,12 +84,11 @@ class MinMaxWindower(SampleTransformer):
         recordings = self._samples(X)
 
         def restore(recording: Sample) -> Any:
-            restored = recording.allocate()
-            origin, half_range, shift = self._scaling(restored.dtype)
-            for rows in recording.blocks():
-                block = np.add(recording.values[rows], shift, out=restored[rows])
-                block *= half_range
-                block += origin
+            restored = _allocate(recording)
+            for block, out, (origin, half_range, shift) in self._pieces(recording, restored):
+                np.add(block, shift, out=out)
+                out *= half_range
+                out += origin
             if recording.windowing is not None:
                 recording = replace(recording, windowing=None, came_as="table")
             if recording.of_vector:
@@ -96,24 +97,49 @@ class MinMaxWindower(SampleTransformer):
 
         return object_array(map_parallel(restore, recordings, self.n_jobs))
 
-    def _scaling(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """``(x - origin) / half_range - shift`` is exactly ±1 at the extremes, and 0 if dead."""
-        origin = self.data_min_.astype(dtype)
-        half_range = (self.data_max_.astype(dtype) - origin) / 2
+    def _pieces(self, recording: Sample, out: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """Folded rows of a recording and of ``out``, with their origin, half range and shift.
+
+        ``(x - origin) / half_range - shift`` is exactly ±1 at the extremes, and 0 if dead.
+        """
+        origin = self.data_min_.astype(out.dtype)
+        half_range = (self.data_max_.astype(out.dtype) - origin) / 2
         live = half_range > 0
-        return origin, np.where(live, half_range, 1), live.astype(dtype)
+        scaling = np.array([origin, np.where(live, half_range, 1), live], out.dtype)
+        tiled = np.tile(scaling, _FOLD)
+        x = recording.values
+        for block, result in zip(_folded(x, x), _folded(out, x), strict=True):
+            yield block, result, tiled[:, : block.shape[1]]
+
+
+def _by_column(x: np.ndarray) -> bool:
+    """Whether each channel lies together in memory, as in a DataFrame."""
+    return abs(x.strides[0]) < abs(x.strides[1])
+
+
+def _allocate(recording: Sample) -> np.ndarray:
+    out = recording.allocate()
+    return out.reshape(out.shape[::-1]).T if _by_column(recording.values) else out
+
+
+def _folded(x: np.ndarray, like: np.ndarray) -> Iterator[np.ndarray]:
+    """Blocks of ``x`` with many rows side by side, since NumPy is slow on narrow rows."""
+    fold = 1 if _by_column(like) else _FOLD
+    width, whole = fold * x.shape[1], len(x) // fold * fold
+    step = max(8192, _CACHED_VALUES // width * fold)
+    for start in range(0, whole, step):
+        yield x[start : min(start + step, whole)].reshape(-1, width)
+    if whole < len(x):
+        yield x[whole:]
 
 
 def _extremes(recording: Sample) -> np.ndarray:
-    """Rows among which are each sensor's least and greatest value."""
-    found = []
-    for rows in recording.blocks():
-        block = recording.values[rows]
-        # NumPy reduces wide rows several times faster than narrow ones.
-        whole = len(block) // 64 * 64
-        if whole and block.flags.c_contiguous:
-            wide = block[:whole].reshape(-1, 64 * recording.n_channels)
-            folded = np.stack([wide.min(axis=0), wide.max(axis=0)])
-            block = np.concatenate([folded.reshape(-1, recording.n_channels), block[whole:]])
-        found += [block.min(axis=0), block.max(axis=0)]
-    return np.array(found, dtype=np.float64)
+    """Each sensor's least and greatest value."""
+    least, greatest = np.tile(recording.values[0], (2, _FOLD))
+    for block in _folded(recording.values, recording.values):
+        columns = slice(block.shape[1])
+        np.minimum(least[columns], block.min(axis=0), out=least[columns])
+        np.maximum(greatest[columns], block.max(axis=0), out=greatest[columns])
+    return np.array(
+        [least.reshape(_FOLD, -1).min(axis=0), greatest.reshape(_FOLD, -1).max(axis=0)], float
+    )

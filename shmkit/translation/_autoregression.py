@@ -15,6 +15,7 @@ from scipy.special import digamma, polygamma
 from .._alignment import edge_taper
 from .._base import map_parallel
 from .._spectra import count_segments, power_spectra
+from ..metrics._fidelity import live_channels
 from ._filters import block_rows
 
 # Rows for each regressor: the least, and so many that a few more regressors cost nothing.
@@ -161,14 +162,13 @@ def offsets(x: np.ndarray) -> np.ndarray:
 
     It is exact for a constant channel, which therefore stays silent.
     """
-    step, first = block_rows(x.shape[1]), x[0].astype(np.float64)
-    total, weight = np.zeros(x.shape[1]), 0.0
+    step, total, weight = block_rows(x.shape[1]) // 4, np.zeros(x.shape[1]), 0.0
     for start in range(0, len(x), step):
         rows = slice(start, start + step)
         taper = edge_taper(len(x), len(x) // 2, rows)
-        total += taper @ (x[rows] - first)
+        total += taper @ x[rows].astype(np.float64, copy=False)
         weight += taper.sum()
-    return first + total / weight
+    return np.where(live_channels(x), total / weight, x[0])
 
 
 def autocovariances(
@@ -202,7 +202,8 @@ def lag_products(x: np.ndarray, max_lag: int) -> tuple[np.ndarray, float]:
         weight += np.sum(taper[:step] ** 2)
         n_hops = -(-min(step, n_times - start) // hop)
         block = np.zeros(((n_hops + 1) * hop, n_channels))
-        np.subtract(x[rows], mean, out=block[: len(taper)])
+        block[: len(taper)] = x[rows]
+        block[: len(taper)] -= mean
         if taper.min() < 1:
             block[: len(taper)] *= taper[:, None]
         hops = scipy.fft.rfft(block.reshape(-1, hop, n_channels).swapaxes(0, 1), 2 * hop, axis=0)

@@ -62,6 +62,8 @@ def fit_equaliser(pairs: list[Pair], source: StateFilter, target: StateFilter) -
     The scatter of the excitation is common to both, so their ratio is far more exact than either
     spectrum.
     """
+    most = max(_MAX_VALUES // (2 * len(source.scale)), 2**14)
+    pairs = [(first[:most], second[:most]) for first, second in pairs]
     nperseg = segment_length(pairs, 16, 512)
     wanted, made = np.zeros((2, nperseg // 2 + 1, len(source.scale)))
     for first, second in pairs:

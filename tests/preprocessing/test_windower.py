@@ -12,9 +12,9 @@ def recordings(*lengths):
     return [rng.normal([5, -2, 0], [1, 30, 1e-4], (n, 3)) for n in lengths]
 
 
-@pytest.mark.parametrize("step", [None, 7, 100])
-def test_windows_are_slices_of_sklearns_scaling(step):
-    *train, new = recordings(300, 470, 333)
+@pytest.mark.parametrize(("step", "order"), [(None, "C"), (7, "F"), (100, "C")])
+def test_windows_are_slices_of_sklearns_scaling(step, order):
+    *train, new = (np.asarray(x, order=order) for x in recordings(100_001, 470, 333))
     new = 3 * new  # outside the fitted range, and not to be clipped
     windower = MinMaxWindower(64, step).fit(train)
     scaled = MinMaxScaler((-1, 1)).fit(np.vstack(train)).transform(new)
