@@ -40,8 +40,9 @@ columns = ["frequency", "frequency_difference", "damping", "damping_difference",
 print(pair_modes(real, translated)[columns].round(3))
 
 # %%
-# The copy misses the real frequencies and shapes by far more. The real recording has errors of its
-# own, which no translation can be expected to beat.
+# The copy misses the real frequencies and shapes by far more. Damping hardly changes with this
+# damage, and is the hardest thing for a translation to keep. The row of the simulator's truth shows
+# the real recording's own errors.
 errors = {
     name: pair_modes(real, other)[["frequency_difference", "damping_difference", "mac"]]
     .abs()

@@ -29,7 +29,7 @@ class ModalFeatures(TransformerMixin, SampleEstimator):
     fs : float
         Sampling rate, in Hz.
     identifier : SSI or FDD, default=None
-        Finds the modes; ``SSI(fs)`` by default. ``FDD(fs)`` is several times faster.
+        Finds the modes; ``SSI(fs)`` by default.
     min_mac, max_shift : float, default=0.7 and 0.1
         How far a mode may stray and still be tracked, as in :func:`pair_modes`.
     n_jobs : int, default=None

@@ -70,7 +70,8 @@ class Spectrum:
 def join_spectra(bands: list[Band], segment: int, enough: float) -> Spectrum:
     """Each band's lines, down to the band beyond which segments would be too few to average.
 
-    Segments overlap unless a band holds ``enough`` of them without.
+    Segments overlap unless a band holds ``enough`` of them without. Where a steady record holds
+    several times as many, they are taken at even intervals.
     """
     lengths = [_segment_length(bands[0], segment)]
     for above, band in pairwise(bands):
@@ -86,6 +87,8 @@ def join_spectra(bands: list[Band], segment: int, enough: float) -> Spectrum:
         kept = slice(*np.searchsorted(frequency, [low, band.high * (1 - 1e-9)]))
         signals = [signal for signal in band.signals if len(signal) >= nperseg]
         overlap = 0.0 if band.n_rows >= enough * nperseg else 0.5
+        if (every := int(band.n_rows / (enough * nperseg))) > 1 and band.effective_share > 0.5:
+            signals = [_thinned(signal, nperseg, every) for signal in signals]
         counts = np.array([count_segments(len(signal), nperseg, overlap) for signal in signals])
         size = signals[0].shape[1]
         matrix = np.zeros((len(frequency[kept]), size, size), complex)
@@ -99,6 +102,11 @@ def join_spectra(bands: list[Band], segment: int, enough: float) -> Spectrum:
             (frequency[kept], matrix, spacing * ones, max(averages, _FEWEST_AVERAGES) * ones)
         )
     return Spectrum(*(np.concatenate(field[::-1]) for field in zip(*parts, strict=True)))
+
+
+def _thinned(signal: np.ndarray, nperseg: int, every: int) -> np.ndarray:
+    segments = signal[: len(signal) // nperseg * nperseg].reshape(-1, nperseg, signal.shape[1])
+    return segments[::every].reshape(-1, signal.shape[1])
 
 
 def _segment_length(band: Band, segment: int) -> int:

@@ -66,7 +66,7 @@ class SSI(ModalIdentifier):
     (4, array([1., 1., 1., 1.]))
     """
 
-    _segment, _enough_segments, _overview_spacing = 1024, 60, 0.007
+    _segment, _enough_segments, _overview_spacing = 1024, 62, 0.007
     _parameter_constraints = ModalIdentifier._parameter_constraints | {
         "min_stability": [Interval(Real, 0, 1, closed="both")]
     }
