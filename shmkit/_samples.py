@@ -218,11 +218,14 @@ def _frame_values(frame: pd.DataFrame, name: str) -> np.ndarray:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()].tolist()[0]
         raise ValueError(f"{name} has more than one column named {repeated!r}.")
+    # For a short history, listing the columns' types takes far longer than converting it.
+    if frame.size < _BLOCK_VALUES // 16 and (values := frame.to_numpy()).dtype == np.float64:
+        return values
     dtypes = set(frame.dtypes)
-    if any(dtype.kind not in "fiub" for dtype in dtypes) and len(frame):
+    if not all(map(_is_real, dtypes)) and len(frame):
         frame = frame.infer_objects()
         for column, dtype in frame.dtypes.items():
-            if dtype.kind not in "fiub":
+            if not _is_real(dtype):
                 raise ValueError(
                     f"{name}, column {column!r} holds {dtype} values such as "
                     f"{frame[column].iloc[0]!r}, not real numbers. Drop it or, if it is the time, "
@@ -231,6 +234,11 @@ def _frame_values(frame: pd.DataFrame, name: str) -> np.ndarray:
     if dtypes in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
         return frame.to_numpy()
     return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _is_real(dtype: Any) -> bool:
+    values = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    return values.kind in "fiub"
 
 
 def _as_floats(sample: Sample) -> Sample:

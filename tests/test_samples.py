@@ -89,3 +89,12 @@ def test_lifetimes():
     assert as_lifetimes(pd.to_timedelta([1, 2], unit="min"), [5, 7]).time.tolist() == [60, 120]
     with pytest.raises(ValueError, match="event field and then a time"):
         as_lifetimes(records[["cycles", "dead"]], [5, 7])
+
+
+@pytest.mark.parametrize("n_rows", [4, 100_000])
+def test_short_and_long_frames_convert_alike(n_rows):
+    steps = np.arange(n_rows) % 3
+    frame = pd.DataFrame({"a": steps / 2, "b": steps, "c": pd.Categorical(steps)})
+    np.testing.assert_array_equal(as_samples([frame])[0].values, np.c_[steps / 2, steps, steps])
+    with pytest.raises(ValueError, match="column 'd' holds category"):
+        as_samples([frame.assign(d=pd.Categorical(steps.astype(str)))])

@@ -17,7 +17,7 @@ from ._column import Column, Origin, make_columns
 from ._layout import HEAD_LINES, SPACES, Layout, TextOptions, find_layout, split_line
 from ._names import name_key, split_unit
 
-_LARGE_FILE = 4 * 2**20  # bytes; below this, loading the compiled parser takes longer than it saves
+_LARGE_FILE = 2**17  # bytes; smaller files would never repay loading the compiled parser
 _OPENS_CELL = re.compile(r'(^|[,;|\t])"([^"]|"")*$')
 _CLOSES_CELL = re.compile(r'([^"]|"")*"([,;|\t]|$)')
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|min|max|end)\b\D*", re.I)
