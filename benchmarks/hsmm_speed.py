@@ -1,4 +1,4 @@
-"""Speed of the AHSMM on one thread, beside hmmlearn and, with --himap, himap (two minutes)."""
+"""Speed of the AHSMM on one thread, beside hmmlearn and, with --himap, himap (three minutes)."""
 
 import argparse
 import contextlib
@@ -10,12 +10,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import histories
 import numpy as np
 from common import cpu_time, peak_memory, show
 from hmmlearn.hmm import GaussianHMM
 from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
@@ -75,6 +77,13 @@ def rul_of_one_engine(train, engine):
     }
 
 
+class ScalarRegression(LinearRegression):
+    """himap 1.4 stores an array of one value as a number, which the latest NumPy refuses."""
+
+    def predict(self, X):
+        return super().predict(X).item()
+
+
 def himap_times(train, engine):
     """One EM iteration and one engine's RUL, with the settings of himap's own example."""
     from himap.base import GaussianHSMM
@@ -93,6 +102,7 @@ def himap_times(train, engine):
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
+        mock.patch("himap.base.LinearRegression", ScalarRegression),
         contextlib.redirect_stdout(io.StringIO()),
         contextlib.redirect_stderr(io.StringIO()),
     ):
@@ -126,10 +136,14 @@ def cold_start():
         file = Path(folder, "indicators.pickle")
         file.write_bytes(pickle.dumps((indicators[train], indicators[test])))
         runs = {}
-        for run in ("first process, compiling", "second process"):
+        for run, script in {
+            "first process, compiling": COLD_START,
+            "second process": COLD_START,
+            "only importing the libraries": "import numba, pandas, sklearn.base",
+        }.items():
             start, used = time.perf_counter(), sum(os.times()[2:4])
             environment = {**os.environ, "NUMBA_CACHE_DIR": folder}
-            subprocess.run([sys.executable, "-c", COLD_START, file], check=True, env=environment)
+            subprocess.run([sys.executable, "-c", script, file], check=True, env=environment)
             runs[run] = {
                 "wall (s)": time.perf_counter() - start,
                 "processor (s)": sum(os.times()[2:4]) - used,

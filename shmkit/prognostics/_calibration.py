@@ -116,4 +116,4 @@ def _censored_quantile(
     order = np.argsort(values, kind="stable")
     at_risk = np.cumsum(weights[order][::-1])[::-1]
     cdf = 1 - np.cumprod(1 - (weights * is_exact)[order] / at_risk)
-    return float(values[order][min(np.searchsorted(cdf, level - 1e-9), len(cdf) - 1)])
+    return float(values[order][min(int(np.searchsorted(cdf, level - 1e-9)), len(cdf) - 1)])
