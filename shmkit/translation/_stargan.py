@@ -37,11 +37,11 @@ class StarGANTranslator(AdversarialTranslator):
     architecture : {"fast", "paper", "vanilla"}, default="fast"
         ``"paper"`` is AT-StarGAN-GP as published, and needs a GPU for real work. ``"vanilla"`` is
         its baseline: no attention, penalty, frequency or SVD loss, and no closed-form start.
-    lambda_adv, lambda_cls, lambda_cycle, lambda_rec, lambda_id, lambda_freq, lambda_svd, \\
-lambda_div, lambda_gp : float, optional
-        Weights of the adversarial, classification, cycle, reconstruction, identity, frequency,
-        SVD and diversity losses, and of the gradient penalty. 0 removes a term. ``"vanilla"``
-        ignores the weights of terms that it does not have.
+    lambda_adv, lambda_cls, lambda_cycle, lambda_rec, lambda_id : float, optional
+        Weights of the adversarial, classification, cycle, reconstruction and identity losses.
+        0 removes a term.
+    lambda_freq, lambda_svd, lambda_div, lambda_gp : float, optional
+        Weights of the frequency, SVD and diversity losses, and of the gradient penalty.
     temporal_attention, channel_attention : float, default=1.0
         Gain of each attention branch of the generator, from 0, which removes it, to 1.
     lambda_schedule : {"auto", "threshold", "proportional"} or None, default="auto"
