@@ -17,6 +17,7 @@ from study_common import SIZES, load, parser
 
 from shmkit import StarGANTranslator, plot, split_recordings, translate
 from shmkit.metrics import mmsc_scorer, spectral_scorer
+from shmkit.translation._gan.presets import FAST
 
 # The optimum comes first. lambda_shape is not in the paper.
 TESTED = {
@@ -60,7 +61,7 @@ def main(options):
     data = load(options, states=states, rattle=True, excitation="shared", structure_seed=1)
     X, y = split_recordings(data.recordings, data.states, n_blocks=2)
     tried = {str(change or "Table 2"): change for change in changes(options.pairs)}
-    tried["our defaults"] = {name: None for name in OPTIMUM if name.startswith("lambda")}
+    tried["our defaults"] = {f"lambda_{term}": weight for term, weight in FAST.weights.items()}
     seeds = list(range(options.seeds))
     search = GridSearchCV(
         StarGANTranslator(fs=data.fs, keep_best=False, max_epochs=2 if quick else None, **OPTIMUM),

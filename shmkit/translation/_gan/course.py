@@ -119,8 +119,8 @@ def hold_out(
     return kept, held
 
 
-def mean_fidelity(fidelities: Sequence[Fidelity]) -> Fidelity:
-    return Fidelity(*np.mean(fidelities, axis=0).tolist())
+def mean_fidelity(fidelities: Sequence[Fidelity], weights: Sequence[int] | None = None) -> Fidelity:
+    return Fidelity(*np.average(fidelities, 0, weights).tolist())
 
 
 def device_of(module: nn.Module) -> torch.device:

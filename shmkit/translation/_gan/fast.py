@@ -138,7 +138,7 @@ class FastCourse(Course):
         others = [state for state in range(len(splits)) if state != hub]
         for state in others:
             self._add_state(state, splits[hub], splits[state], n_components)
-        self.start = mean_fidelity(list(self.starts.values())) if self.starts else None
+        self.start = self._overall(self.starts) if self.starts else None
         self.n_lessons = len(self.reshaper.distinct)
         self.probe = splits[hub][0][0][: 2 * window], hub, [hub, *others[:2]]
 
@@ -198,7 +198,7 @@ class FastCourse(Course):
             ):
                 found[route] = new
                 recolourings |= recolouring
-        return mean_fidelity(list(found.values())), recolourings
+        return self._overall(found), recolourings
 
     def conclude(self, generator: Any) -> Arrays:
         found = (self._recolouring(generator, route) for route in self.routes)
@@ -213,6 +213,11 @@ class FastCourse(Course):
         outs = [np.empty(x.shape) for _ in targets]
         trial.translate(generator, self.map, Sample(x), hub, targets, outs)
         return outs
+
+    def _overall(self, found: dict[Route, Fidelity]) -> Fidelity:
+        """Adding counts three times as much as removing, as it does in training."""
+        weights = [3 if route.source == self.reshaper.hub else 1 for route in found]
+        return mean_fidelity(list(found.values()), weights)
 
     def _recolouring(self, generator: Any, route: Route) -> Arrays:
         view = np.concatenate(self.streams[route.source_stream])[:_RECOLOURING_ROWS]
