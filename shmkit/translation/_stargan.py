@@ -39,7 +39,7 @@ class StarGANTranslator(AdversarialTranslator):
         its baseline: no attention, penalty, frequency or SVD loss, and no closed-form start.
     lambda_adv, lambda_cls, lambda_cycle, lambda_rec, lambda_id : float, optional
         Weights of the adversarial, classification, cycle, reconstruction and identity losses.
-        0 removes a term.
+        0 removes a term. ``"vanilla"`` ignores the weights of terms that it does not have.
     lambda_freq, lambda_svd, lambda_div, lambda_gp : float, optional
         Weights of the frequency, SVD and diversity losses, and of the gradient penalty.
     temporal_attention, channel_attention : float, default=1.0
