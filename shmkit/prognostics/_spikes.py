@@ -9,7 +9,8 @@ from scipy.ndimage import median_filter
 
 def spike_limits(signals: Sequence[np.ndarray]) -> np.ndarray:
     """The usual first value of training signals, and how far a step and a first value may go."""
-    calm = [median_filter(signal, 3, mode="mirror") for signal in signals]
+    # SciPy mirrors a single value from outside its array.
+    calm = [median_filter(s, 3, mode="mirror") if len(s) > 1 else s for s in signals]
     first = np.array([signal[0] for signal in calm])
     steps = np.abs(np.concatenate([np.diff(signal) for signal in signals] + [[0.0]]))
     calm_step = max(np.abs(np.diff(signal)).max(initial=0) for signal in calm)
