@@ -7,8 +7,8 @@ replace parts by it?*
 """
 
 # %%
-# The two feature steps learn only scales here, so they are fitted once to save time. Put them in
-# each model's pipeline to cross-validate them too.
+# Window statistics learn nothing, so they are computed once. Each step that does learn stays in its
+# model's pipeline, and is cross-validated with it.
 import matplotlib.pyplot as plt
 from sklearn.pipeline import make_pipeline
 
@@ -17,14 +17,16 @@ from shmkit import plot
 from shmkit.datasets import make_fatigue_campaign
 
 coupons = make_fatigue_campaign(32, 0, hits_per_life=5000, random_state=0).unimpacted  # simulated
-features = make_pipeline(shmkit.AEStatFeatures(window=1000), shmkit.PCAResidualQ(healthy=15_000))
-train = features.fit_transform(coupons[:16])
-test = features.transform(coupons[16:])
+histories = shmkit.AEStatFeatures(window=1000, domains="time").fit_transform(coupons)
+train, test = histories[:16], histories[16:]
 
 # %%
 # Every specimen is scored by a model that never saw it. Lower CRPS is better, and coverage should
 # be near 0.95.
-models = {"AHSMM": shmkit.AHSMMRegressor(), "path": shmkit.DegradationPathRegressor()}
+models = {
+    "ln Q, AHSMM": make_pipeline(shmkit.PCAResidualQ(healthy=15_000), shmkit.AHSMMRegressor()),
+    "fusion, path": make_pipeline(shmkit.HealthIndexFusion(), shmkit.DegradationPathRegressor()),
+}
 scores = shmkit.compare_models(models, train, cv=4)
 print(scores.round(2))
 
@@ -36,7 +38,9 @@ print(shmkit.backtest_replacement(models[best], train, cost_ratio=10, cv=4).roun
 # %%
 # Last, look at coupons that took no part in that choice.
 models["age only"] = shmkit.LifetimeRegressor()
-predictions = {name: model.fit(train).predict_distribution(test) for name, model in models.items()}
+predictions = {
+    name: shmkit.predict_distribution(model.fit(train), test) for name, model in models.items()
+}
 _, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
 plot.qq(predictions, unit="cycles", ax=left)
 plot.calibration(predictions, ax=right)

@@ -36,9 +36,10 @@ def translate_vibration(ax):
         shmkit.MinMaxWindower(256), shmkit.StarGANTranslator(fs=train.fs, random_state=0)
     )
     model.fit(train.recordings, train.states)
-    print("\nA simulated frame, translated from healthy to a loose joint: new recordings, in dB")
+    print("\nNew recordings of a simulated frame, from healthy to a loose joint (dB and per cent)")
     report = shmkit.fidelity_report(model, test.recordings, test.states, band=train.band)
-    print(report[["spectral_distance", "gap_closed", "frequency_error", "mac"]].round(3))
+    columns = ["spectral_distance", "gap_closed", "frequency_error", "mac"]
+    print(report[columns].round(3).to_string())
 
     healthy, damaged = test.recordings[:2]
     synthetic = shmkit.translate(model, [healthy], target=3)[0]
