@@ -105,7 +105,7 @@ def make_fatigue_campaign(
     (2, array([20000]))
     """
     seeds = check_random_state(random_state).randint(2**31, size=2)
-    plans = {
+    plans: dict[str, list[tuple[Impact, ...]]] = {
         "unimpacted": [()] * n_unimpacted,
         "impacted": [_IMPACT_PLANS[i % len(_IMPACT_PLANS)] for i in range(n_impacted)],
     }

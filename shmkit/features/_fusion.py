@@ -169,8 +169,9 @@ class HealthIndexFusion(SampleTransformer):
 
 def _plausible_range(rows: np.ndarray) -> np.ndarray:
     """Each column's range without its single spikes, extended by its own length on both sides."""
-    calm = np.array([median_filter(column, 3, mode="mirror") for column in rows.T])
-    low, high = calm.min(axis=1), calm.max(axis=1)
+    # SciPy mirrors a single value from outside its array.
+    calm = median_filter(rows, (3, 1), mode="mirror") if len(rows) > 1 else rows
+    low, high = calm.min(axis=0), calm.max(axis=0)
     return np.array([2 * low - high, 2 * high - low])
 
 

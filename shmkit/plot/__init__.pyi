@@ -1,5 +1,9 @@
 from ._indicators import histories as histories
 from ._indicators import indicator_scores as indicator_scores
+from ._modal import damage_scores as damage_scores
+from ._modal import mac_matrix as mac_matrix
+from ._modal import singular_values as singular_values
+from ._modal import stabilisation as stabilisation
 from ._rul import calibration as calibration
 from ._rul import qq as qq
 from ._rul import reliability as reliability
@@ -11,7 +15,3 @@ from ._training import lambdas as lambdas
 from ._training import losses as losses
 from ._translation import all_states as all_states
 from ._translation import spectra as spectra
-from ._modal import damage_scores as damage_scores
-from ._modal import mac_matrix as mac_matrix
-from ._modal import singular_values as singular_values
-from ._modal import stabilisation as stabilisation

@@ -56,11 +56,12 @@ def histories(
     ax = _style.axes(ax)
     labels = [None] * len(specimens) if groups is None else list(groups)
     styles = {group: _style.line_style(i) for i, group in enumerate(dict.fromkeys(labels))}
-    lines, marked = {}, []
+    lines = {}
+    marked: list[tuple[float, float]] = []
     for specimen, group in zip(specimens, labels, strict=True):
         time, values = specimen.time, specimen.values[:, channel]
-        dot = {"marker": "o", "markersize": 3.5, "markevery": [len(time) - 1]}
-        (lines[group],) = ax.plot(time, values, lw=1, label=str(group), **dot, **styles[group])
+        style = dict(styles[group], marker="o", markersize=3.5, markevery=[len(time) - 1])
+        (lines[group],) = ax.plot(time, values, lw=1, label=str(group), **style)
         at = np.ravel([] if events is None else events[specimen.position])
         marked += zip(at, np.interp(at, time, values), strict=True)
     handles = [] if groups is None else list(lines.values())

@@ -43,9 +43,11 @@ def rul(
     """
     lower, upper = _one(predicted).interval(confidence)
     ax, time = _style.axes(ax), predicted.time
-    band = {"color": _style.BLUE, "alpha": 0.2, "lw": 0, "label": f"{100 * confidence:g}% interval"}
+    band = f"{100 * confidence:g}% interval"
     handles: list[Any] = ax.plot(time, predicted.mean(), color=_style.BLUE, label="Mean")
-    handles.append(ax.fill_between(time, lower, upper, **band))
+    handles.append(
+        ax.fill_between(time, lower, upper, color=_style.BLUE, alpha=0.2, lw=0, label=band)
+    )
     if lifetime is not None:
         handles += ax.plot([time[0], lifetime], [lifetime - time[0], 0], "k--", lw=1, label="Truth")
     marks = [ax.axvline(at, color=_style.RED, ls=":", label="Event") for at in np.ravel(events)]
@@ -82,8 +84,10 @@ def reliability(
     for row, colour in zip(rows, _style.graded_colours(len(rows)), strict=True):
         horizon = np.linspace(0, end - time[row], 600)
         surviving = predicted[row].reliability(horizon[:, None])[:, 0]
-        start = {"marker": "o", "markersize": 4, "markevery": [0], "label": f"{time[row]:,g}"}
-        handles += ax.plot(time[row] + horizon, surviving, color=colour, **start)
+        age = time[row]
+        handles += ax.plot(
+            age + horizon, surviving, "o-", color=colour, ms=4, markevery=[0], label=f"{age:,g}"
+        )
     ax.set_ylim(0, 1.03)
     _style.legend(ax, handles, title="Predicted at", title_fontsize="small", loc="upper right")
     return _style.label(ax, _style.time_axis(ax.xaxis, "Time", unit), "Conditional reliability")

@@ -44,7 +44,7 @@ def sensitivity(search: Any, *, score: str | None = None, ax: Axes | None = None
     if len(labels) <= _MOST_ANNOTATED:
         for row, column in np.argwhere(np.isfinite(means)):
             mean = means[row, column]
-            ink = "black" if image.norm(mean) > 0.5 else "white"
+            ink = "black" if mean > np.mean(image.get_clim()) else "white"
             text = f"{mean:,.0f}" if abs(mean) >= 1000 else f"{mean:.3g}"
             ax.text(column, row, text, color=ink, ha="center", va="center", size="x-small")
     _style.name_ticks(ax.xaxis, labels, size="small", rotation=45, ha="right")
@@ -61,7 +61,7 @@ def _settings(
     short = [name.rpartition("__")[2] for name in names]
     labels, takes_value, block_ends = [], [], []
     for name, brief in zip(names, short, strict=True):
-        values = [candidate.get(name, own.get(name)) for candidate in candidates]
+        values: list[Any] = [candidate.get(name, own.get(name)) for candidate in candidates]
         texts = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
         is_numeric = all(isinstance(value, Real) for value in values)
         order = np.argsort(values) if is_numeric else range(len(values))

@@ -1,6 +1,6 @@
 """Several RUL models side by side, on specimens that none of them was fitted on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -27,7 +27,7 @@ def _second_half_rmse(truth: np.ndarray, predicted: Any) -> float:
     return rmse(truth, predicted, start=0.5) if has_rows else np.nan
 
 
-_METRICS = {
+_METRICS: dict[str, Callable[..., float]] = {
     "rmse": rmse,
     "rmse_second_half": _second_half_rmse,
     "coverage": coverage,
