@@ -60,8 +60,8 @@ def histories(
     marked: list[tuple[float, float]] = []
     for specimen, group in zip(specimens, labels, strict=True):
         time, values = specimen.time, specimen.values[:, channel]
-        style = dict(styles[group], marker="o", markersize=3.5, markevery=[len(time) - 1])
-        (lines[group],) = ax.plot(time, values, lw=1, label=str(group), **style)
+        dot: dict[str, Any] = {"marker": "o", "markersize": 3.5, "markevery": [len(time) - 1]}
+        (lines[group],) = ax.plot(time, values, lw=1, label=str(group), **dot, **styles[group])
         at = np.ravel([] if events is None else events[specimen.position])
         marked += zip(at, np.interp(at, time, values), strict=True)
     handles = [] if groups is None else list(lines.values())
