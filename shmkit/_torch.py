@@ -123,6 +123,8 @@ class Trainer(NeuralNet):
     the history then holds each term for every batch, and its mean for every epoch.
     """
 
+    stopped_by_: str | None
+
     def __init__(
         self,
         module: Any,
@@ -158,7 +160,7 @@ class Trainer(NeuralNet):
         """Train until the history holds ``max_epochs`` epochs, or something stops it."""
         if not self.initialized_:
             self.initialize()
-        self.stopped_by_: str | None = None
+        self.stopped_by_ = None
         self.deadline_ = time.monotonic() + (math.inf if self.max_time is None else self.max_time)
         self.notify("on_train_begin", X=X, y=y)
         with progress(range(len(self.history), self.max_epochs), self.label, self.verbose) as bar:

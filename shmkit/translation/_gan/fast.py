@@ -18,7 +18,7 @@ from .._autoregression import offsets
 from .._map import SpectralMap
 from .._state_filter import StateFilter
 from .batches import Route
-from .course import Arrays, Course, Pieces, device_of, mean_fidelity
+from .course import Arrays, Course, Pieces, device_of, hold_out, mean_fidelity
 from .fidelity import Fidelity, fidelity, shape_gap
 from .lenses import REACH, Lens, fit_recolouring, focus, innovations, recoloured
 from .tiling import blocks_with_context, cross_fade
@@ -29,7 +29,7 @@ _SIGNIFICANT = 5.0
 # spectral distance within the scatter of that figure between stretches of one recording.
 _MOST_SHAPE_LEFT, _MOST_SPECTRAL_GROWTH = 0.8, 1.1
 _WINDOWS_AT_ONCE = 128
-_HUB_ROWS = _RECOLOURING_ROWS = 2**14
+_FEW_ROWS = 2**14  # enough for a kurtosis or a recolouring
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,18 +149,26 @@ class FastCourse(Course):
         start, held_start = ([mapping.apply(x, reshaper.hub, state) for x in part] for part in hub)
         real, held_real = own
         lens = reshaper.lenses[state] = focus(self.map.states[state], real, start, n_components)
+        is_distinct = shape_gap(real, start)[1] > _SIGNIFICANT
+        if is_distinct:
+            reshaper.distinct.append(state)
         first = len(self.streams)
         for pieces in (start, real):
+            if not is_distinct:  # there is nothing to learn, so spare the memory
+                pieces = hold_out(pieces, reshaper.window, _FEW_ROWS, 0)[0]
             self.streams.append([lens.view(x, offsets(x), slice(0, len(x))) for x in pieces])
         there = Route(reshaper.hub, state, first, first + 1, state)
         back = Route(state, reshaper.hub, first + 1, first, state)
         self.routes += [there, back]
-        if shape_gap(real, start)[1] > _SIGNIFICANT:
-            reshaper.distinct.append(state)
         if held_real:
-            finished = [equalise(self.map.states[state], x.copy()) for x in held_start]
-            self.held[there], self.held[back] = (held_start, held_real), (held_real, finished)
+            finished = (
+                [equalise(self.map.states[state], x.copy()) for x in held_start]
+                if self.map.paired
+                else held_start
+            )
             self.starts[there] = self.starts[back] = fidelity(held_real, finished)
+            if is_distinct:
+                self.held[there], self.held[back] = (held_start, held_real), (held_real, finished)
 
     def chances(self, n_groups: int) -> np.ndarray:
         """Three groups add for each that removes, on the distinct states if there are any."""
@@ -179,10 +187,9 @@ class FastCourse(Course):
         generator.responses = as_tensor(responses)
 
     def assess(self, generator: Any) -> tuple[Fidelity, Arrays]:
-        found, recolourings = dict(self.starts), {}
+        found = dict(self.starts)
+        recolourings: Arrays = {}
         for route, (inputs, real) in self.held.items():
-            if route.lens not in self.reshaper.distinct:
-                continue
             recolouring = self._recolouring(generator, route)
             trial, made = replace(self.reshaper, recolourings=recolouring), []
             for x in inputs:
@@ -220,7 +227,7 @@ class FastCourse(Course):
         return mean_fidelity(list(found.values()), weights)
 
     def _recolouring(self, generator: Any, route: Route) -> Arrays:
-        view = np.concatenate(self.streams[route.source_stream])[:_RECOLOURING_ROWS]
+        view = np.concatenate(self.streams[route.source_stream])[:_FEW_ROWS]
         (change,) = self.reshaper.changes(generator, [view], [route[:2]])
         made = self.reshaper.lens(*route[:2]).changed(view, change)
         return {route_name(*route[:2]): fit_recolouring(view, made)}
@@ -250,6 +257,6 @@ def _plainest_state(spectral_map: SpectralMap, groups: list[Pieces], baseline: i
     """The baseline, unless its innovations are far spikier than another state's."""
     kurtosis = []
     for state, pieces in zip(spectral_map.states, groups, strict=True):
-        squares = innovations(state, [max(pieces, key=len)[:_HUB_ROWS]]) ** 2
+        squares = innovations(state, [max(pieces, key=len)[:_FEW_ROWS]]) ** 2
         kurtosis.append(np.max(np.mean(squares**2, axis=0) / (squares.mean(axis=0) ** 2 + 1e-12)))
     return baseline if kurtosis[baseline] <= 1.25 * min(kurtosis) else int(np.argmin(kurtosis))
