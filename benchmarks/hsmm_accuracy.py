@@ -8,6 +8,7 @@ import pandas as pd
 from common import data_path, show
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 from shmkit import (
@@ -48,12 +49,13 @@ def remap():
 
 
 def virkler():
-    report("Virkler, 5 folds", compare_models(MARKOV, *histories.virkler()))
+    report("Virkler, 5 folds", compare_models(MARKOV, *histories.virkler(), cv=KFold(5)))
 
 
 def fd001():
     engines = load_cmapss(data_path("cmapss"), "FD001").X_train
-    report("FD001, 5 folds", compare_models(behind(HealthIndexFusion(), MARKOV), engines))
+    models = behind(HealthIndexFusion(), MARKOV)
+    report("FD001, 5 folds", compare_models(models, engines, cv=KFold(5)))
 
 
 def campaign_indicators(seed):

@@ -15,6 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
+from ._clock import refuse_row_labels, usual_clock, warn_of_another_clock
 from ._samples import Kind, Sample, as_sample, as_samples, match_columns, split_samples
 
 __all__ = ["HasMethods", "Interval", "StrOptions"]
@@ -44,6 +45,9 @@ class SampleEstimator(BaseEstimator):
         """Start ``fit``: check the parameters, convert ``X`` and remember its columns."""
         self._validate_params()
         samples = as_samples(X, self._sample_kind, fs=self._expected_fs())
+        if self._sample_kind == "history":
+            refuse_row_labels(samples)
+            self._clock = usual_clock(samples)
         self.n_features_in_ = samples[0].n_channels
         names = next((sample.columns for sample in samples if sample.columns is not None), None)
         if names is None:
@@ -57,10 +61,12 @@ class SampleEstimator(BaseEstimator):
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", None)
         names = None if names is None else pd.Index(names.tolist())
-        samples = (
+        samples = [
             as_sample(x, position, self._sample_kind, fs=self._expected_fs(), finite=finite)
             for position, x in enumerate(split_samples(X))
-        )
+        ]
+        if self._sample_kind == "history":
+            warn_of_another_clock(samples, self._clock)
         return [match_columns(sample, self.n_features_in_, names, "fit saw") for sample in samples]
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,6 +1,7 @@
 """The predictive distribution of remaining useful life that every regressor returns."""
 
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,11 @@ class RULDistribution:
         return result
 
     def _per_row(self, rul: Any) -> np.ndarray:
+        if isinstance(rul, timedelta) or np.asarray(rul).dtype.kind in "mM":
+            raise TypeError(
+                "Give the RUL or horizon as a number, in the unit of the histories' time. That is "
+                "seconds if they have date-times or durations: use total_seconds()."
+            )
         rul = np.atleast_1d(np.asarray(rul, dtype=np.float64))
         if rul.shape[-1] not in (1, len(self)):
             raise ValueError(

@@ -24,7 +24,7 @@ def words_of(*path):
     return set(re.findall(r"\w+", ROOT.joinpath(*path).read_text("utf-8")))
 
 
-def test_only_the_networks_load_torch_and_only_plots_load_matplotlib():
+def test_importing_loads_neither_torch_nor_matplotlib():
     code = """
 import sys
 import shmkit

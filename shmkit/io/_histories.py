@@ -1,6 +1,7 @@
 """Histories of specimens, from a long table or a folder of files."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,8 +22,9 @@ from ._table._moments import (
     holds_durations,
     join_date,
     moments_to_seconds,
+    unix_to_seconds,
 )
-from ._table._names import name_key, natural_order, tidy, unit_key
+from ._table._names import name_key, natural_order, quantity, tidy, unit_key
 from ._table._read import EXCEL, PARQUET, TEXT, read_table
 
 
@@ -65,11 +67,13 @@ def read_histories(
     unit : name or position, default="unit"
         The column that names the specimen. In a folder, the file's name does.
     time : name or position, default="time"
-        The column with the age, in any unit. Dates become seconds since a specimen's first row.
+        The column with the age, in any unit. Dates and Unix times become seconds since a
+        specimen's first row.
     event : name or position, optional
         The column that is 1 or true for a specimen that failed, on all its rows or on its last.
-        By default it is one named ``failed``, ``failure``, ``event`` or ``censored``, if there
-        is one. In a column named ``censored``, 1 means that the specimen did not fail.
+        By default it is one named ``failed``, ``failure``, ``event`` or ``censored``, or one
+        of words such as "failed" and "running". Under ``censored`` or ``running``, 1 means
+        that the specimen did not fail.
     columns : list of names, optional
         The measurements. By default all other columns of numbers.
     key : str, optional
@@ -171,9 +175,7 @@ def _split(table: list[Column], roles: _Roles, name: str | None = None) -> Itera
         codes, names = np.zeros(len(table[0].values), int), [name]
     times = find_time(table, roles.time)
     clock = join_date(times)
-    is_dated = clock.kind != "number" or roles.date_format is not None
-    ages = moments_to_seconds(clock, roles.date_format, False) if is_dated else None
-    ages = complete_numbers(clock).astype(float) if ages is None else ages
+    ages, counts_from_first_row = _read_ages(clock, roles.date_format)
     order = np.lexsort((ages, codes))
     _refuse_repeats(clock, order, codes, ages, names)
     groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
@@ -189,12 +191,23 @@ def _split(table: list[Column], roles: _Roles, name: str | None = None) -> Itera
         raise ContentError("it has no column of numbers beside the unit, the time and the event.")
     values = np.array([column.numbers() for column in measured], dtype=float).T
     labels = pd.Index([column.name for column in measured])
-    counts_from_first_row = is_dated and not holds_durations(clock)
     for rows, label, outcome in zip(groups, names, failed, strict=True):
         index = pd.Index(ages[rows] - ages[rows[0]] * counts_from_first_row, name=clock.name)
         history = pd.DataFrame(values[rows], index=index, columns=labels, copy=False)
         history.attrs = {"specimen": label, "units": {c.name: c.unit for c in measured if c.unit}}
         yield _Specimen(history, outcome)
+
+
+def _read_ages(clock: Column, date_format: str | None) -> tuple[np.ndarray, bool]:
+    """Each row's time, and whether that is a date, from which an age is still to be counted."""
+    if clock.kind != "number" or date_format is not None:
+        return moments_to_seconds(clock, date_format, False), not holds_durations(clock)
+    # Counts of cycles can be as large as Unix times.
+    if not re.search(r"(?i)cycl|rev", str(clock.label)):
+        seconds = unix_to_seconds(clock, quantity(clock.name, clock.unit)[1])
+        if seconds is not None:
+            return seconds, True
+    return complete_numbers(clock).astype(float), False
 
 
 def _specimen_codes(column: Column) -> tuple[np.ndarray, list[Any]]:

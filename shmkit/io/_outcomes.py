@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ._files import ContentError
 from ._table._column import Column, find_column
 from ._table._names import name_key
 
 _FAILURE_NAMES = ("failed", "failure", "event")
 _CENSORING_NAMES = ("censored", "iscensored", "suspended", "runout")  # where 1 means no failure
+_SURVIVAL_NAMES = ("running", "survived", "alive", "intact", "ok")  # likewise, if asked for
+_UNCLEAR_NAMES = ("censor", "cens", "censoring")  # in use both ways
 _FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "wahr", "ja"], 1.0),
     **dict.fromkeys(["false", "no", "n", "falsch", "nein"], 0.0),
@@ -34,17 +37,40 @@ def read_outcomes(
         return column, _outcomes(column, specimens)
     for column in table:
         key = name_key(column.name)
-        if key in _FAILURE_NAMES + _CENSORING_NAMES:
+        if key in _FAILURE_NAMES + _CENSORING_NAMES or _holds_outcomes(column):
             try:
                 return column, _outcomes(column, specimens)
             except ValueError:
                 if key != "event":  # which may as well number the hits or mark an impact
                     raise
+    for column in table:
+        if name_key(column.name) in ("status", "outcome", *_UNCLEAR_NAMES):
+            _refuse_unclear(column, specimens)
     return None, [None] * len(specimens)
 
 
+def _holds_outcomes(column: Column) -> bool:
+    """Whether its cells are words such as "failed" and "running", with a failure among them."""
+    if column.kind != "text":
+        return False
+    meanings = {_OUTCOMES.get(name_key(cell)) for cell in set(column.text) if cell}
+    return 1.0 in meanings and None not in meanings
+
+
+def _refuse_unclear(column: Column, specimens: Sequence[np.ndarray]) -> None:
+    """Refuse 0 and 1 that tell the specimens' ends apart, under a name that does not say how."""
+    ends = [rows[-1] for rows in specimens]
+    if column.kind == "number" and set(column.values[ends].tolist()) == {0, 1}:
+        raise ContentError(
+            f"column {column.label!r} seems to say which specimens failed, but not whether 1 is a "
+            "failure. Rename it: to 'failed', to 'censored' or, if it is neither, to anything else."
+        )
+
+
 def _outcomes(column: Column, specimens: Sequence[np.ndarray]) -> list[bool]:
-    marks_censoring = name_key(column.name) in _CENSORING_NAMES
+    if name_key(column.name) in _UNCLEAR_NAMES:
+        _refuse_unclear(column, specimens)
+    marks_censoring = name_key(column.name) in _CENSORING_NAMES + _SURVIVAL_NAMES
     marks = _marks(column, marks_censoring)
     outcomes = []
     for rows in specimens:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,7 @@ def compare_models(
         Censored specimens are trained on, but not scored.
     cv : int, splitter or list of (train, test) positions, optional
         By default one specimen is left out at a time, or with more than 15 there are 5 folds.
+        A number of folds shuffles the specimens, in the same way at every call.
     groups : array of shape (n_specimens,), optional
         For a splitter such as ``GroupKFold``.
     per_specimen : bool, default=False
@@ -107,8 +109,11 @@ def held_out_folds(X: np.ndarray, y: Any, cv: Any, groups: Any) -> list[tuple[An
     """``(train, test)`` positions for the ``cv`` that ``compare_models`` describes."""
     if y is not None and len(y) != len(X):
         raise ValueError(f"y has {len(y)} entries for {len(X)} specimens.")
-    default = LeaveOneOut() if len(X) <= 15 else KFold(5)
-    return list(check_cv(default if cv is None else cv).split(X, groups=groups))
+    if cv is None:
+        cv = LeaveOneOut() if len(X) <= 15 else 5
+    if isinstance(cv, Integral):
+        cv = KFold(cv, shuffle=True, random_state=0)  # specimens often come sorted by lifetime
+    return list(check_cv(cv).split(X, groups=groups))
 
 
 def _age_only(models: Mapping[str, Any]) -> Any:

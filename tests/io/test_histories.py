@@ -138,3 +138,27 @@ def test_real_histories(data, name, n_specimens, n_failed):
     expected = expected.drop(columns=["unit", "failed"], errors="ignore")
     np.testing.assert_array_equal(pd.concat(X).reset_index(), expected)
     assert (len(X), y if y is None else y["event"].sum()) == (n_specimens, n_failed)
+
+
+TWO = pd.DataFrame({"unit": [1, 1, 2, 2], "time": [1, 2, 1, 2], "x": [0.1, 0.9, 0.1, 0.2]})
+
+
+@pytest.mark.parametrize("per_second", [1, 1000])
+def test_unix_times_count_from_each_first_row(per_second):
+    stamps = per_second * (1_700_000_000 + np.array([0, 3600, 90_000, 97_200]))
+    X, _ = read_histories(TWO.assign(time=stamps))
+    assert [x.index.tolist() for x in X] == [[0, 3600], [0, 7200]]
+    X, _ = read_histories(TWO.assign(cycles=stamps), time="cycles")
+    assert X[0].index[0] == stamps[0]
+
+
+def test_outcomes_under_other_names():
+    words = TWO.assign(remark=["running", "Failed", "running", "running"])
+    assert read_histories(words)[1]["event"].tolist() == [True, False]
+    running = read_histories(TWO.assign(running=[0, 0, 1, 1]), event="running")
+    assert running[1]["event"].tolist() == [True, False]
+    status = TWO.assign(status=[1, 1, 0, 0])
+    assert read_histories(status, event="status")[1]["event"].tolist() == [True, False]
+    for table, event in [(status, None), (TWO.assign(Censor=[0, 0, 1, 1]), "Censor")]:
+        with pytest.raises(ValueError, match="not whether 1 is a failure"):
+            read_histories(table, event=event)

@@ -37,3 +37,8 @@ def test_baseline_on_hits_predicts_at_the_same_times():
 def test_models_need_names():
     with pytest.raises(TypeError, match="dict"):
         compare_models([LifetimeRegressor()], X)
+
+
+def test_specimens_sorted_by_lifetime_do_not_weaken_the_baseline():
+    X = [np.zeros(life) for life in range(80, 140, 2)]
+    assert compare_models({}, X, cv=2).loc["age only", "coverage"] > 0.85

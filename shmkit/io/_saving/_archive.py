@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import sklearn
-import skops.io
 
 from ... import __version__
 from .._files import ContentError, FilePath, existing_file, reading
@@ -49,6 +48,8 @@ def save(model: Any, path: FilePath) -> None:
     >>> np.array_equal(loaded.predict(X)[0], model.predict(X)[0])
     True
     """
+    import skops.io  # which imports all of scikit-learn, and torch with it
+
     if not isinstance(path, str | os.PathLike) or isinstance(model, str | os.PathLike | type):
         raise TypeError("Call save(model, path), with an estimator and then the path of a file.")
     archive = io.BytesIO()
@@ -88,6 +89,8 @@ def load(path: FilePath, trusted: Iterable[Any] = ()) -> Any:
     --------
     >>> model = load("model.shm", trusted=[MyTransformer])  # doctest: +SKIP
     """
+    import skops.io
+
     named = _dotted_names(trusted)
     file = existing_file(path)
     data = file.read_bytes()  # once, so that what is audited is what is loaded

@@ -43,12 +43,9 @@ def to_seconds(column: Column, unit: str | None, date_format: str | None) -> np.
     if column.kind != "number" or date_format:
         return moments_to_seconds(column, date_format, consecutive=True)
     unit = quantity(column.name, unit or column.unit)[1]
-    numbers = column.values if column.values.dtype.kind == "i" else complete_numbers(column)
+    if (seconds := unix_to_seconds(column, unit)) is not None:
+        return seconds
     scale = SECONDS.get(unit)
-    for per_second in (1, 1e3, 1e6, 1e9):
-        is_unix_time = _UNIX_TIME[0] < numbers.min() / per_second < _UNIX_TIME[1]
-        if is_unix_time and scale in (None, 1 / per_second):
-            return (numbers - numbers.min()) / per_second
     if unit and scale is None:
         raise column.fault(
             0,
@@ -56,8 +53,18 @@ def to_seconds(column: Column, unit: str | None, date_format: str | None) -> np.
             "or h (time_unit= for a recording, units= for hits), or pick another with time=.",
         )
     scale = scale or 1.0
-    numbers = numbers.astype(np.float64)
+    numbers = complete_numbers(column).astype(np.float64)
     return numbers * scale if scale >= 1 else numbers / round(1 / scale)
+
+
+def unix_to_seconds(column: Column, unit: str) -> np.ndarray | None:
+    """Seconds since the earliest, if the numbers are Unix times in seconds or in finer units."""
+    numbers = column.values if column.values.dtype.kind == "i" else complete_numbers(column)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        is_unix_time = _UNIX_TIME[0] < numbers.min() / per_second < _UNIX_TIME[1]
+        if is_unix_time and SECONDS.get(unit) in (None, 1 / per_second):
+            return (numbers - numbers.min()) / per_second
+    return None
 
 
 def complete_numbers(column: Column) -> np.ndarray:
