@@ -11,7 +11,8 @@ def mac(a: Any, b: Any) -> Any:
     Parameters
     ----------
     a, b : array of shape (n_sensors,) or (n_sensors, n_modes), or Modes
-        Real or complex mode shapes, one to a column.
+        Real or complex mode shapes, one to a column. Two ``Modes`` that name their sensors are
+        matched by name.
 
     Returns
     -------
@@ -26,13 +27,28 @@ def mac(a: Any, b: Any) -> Any:
     array([[1. , 0. ],
            [0.5, 0.5]])
     """
-    a, b = _unit_shapes(a, "a"), _unit_shapes(b, "b")
+    a, b = _unit_shapes(a, "a"), _unit_shapes(shapes_like(b, a), "b")
     if len(a) != len(b):
         raise ValueError(
             f"a has {len(a)} sensors and b has {len(b)}. Shapes are (n_sensors, n_modes)."
         )
     values = np.minimum(np.abs(a.conj().T @ b) ** 2, 1.0)
     return values if values.ndim else float(values)
+
+
+def shapes_like(modes: Any, reference: Any) -> Any:
+    """The shapes of ``modes``, in the order of the reference's sensors if both name theirs."""
+    names, wanted = getattr(modes, "sensors", None), getattr(reference, "sensors", None)
+    if names is None or wanted is None or names == wanted:
+        return getattr(modes, "shapes", modes)
+    rows, known = {name: row for row, name in enumerate(names)}, set(wanted)
+    if rows.keys() != known:
+        raise ValueError(
+            "The two sets of modes have different sensors: only the first has "
+            f"{[name for name in wanted if name not in rows][:8]}, and only the second "
+            f"{[name for name in names if name not in known][:8]}."
+        )
+    return modes.shapes[[rows[name] for name in wanted]]
 
 
 def _unit_shapes(shapes: Any, name: str) -> np.ndarray:

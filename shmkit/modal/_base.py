@@ -75,7 +75,8 @@ class ModalIdentifier(SampleEstimator):
 
         shapes = to_sensors @ found.shapes
         shapes /= shapes[np.abs(shapes).argmax(axis=0), np.arange(len(found))]
-        self.candidates_ = replace(found, shapes=shapes)
+        names = next((sample.columns for sample in samples if sample.columns is not None), None)
+        self.candidates_ = replace(found, shapes=shapes, sensors=names)
         self.reasons_ = candidates.reasons.astype(str)
         known = has_known_damping(found, duration)
         damping, error = np.where(known, [found.damping, found.damping_std], np.nan)

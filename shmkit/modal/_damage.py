@@ -1,14 +1,17 @@
 """Where a structure has lost stiffness, from the change in its modes."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import N_JOBS, POSITIVE, SampleEstimator, StrOptions, map_parallel
 from .._samples import Sample
+from ..metrics._mac import shapes_like
 from ._base import ModalIdentifier
 from ._indices import INDICES, Layout, NormalModes
 from ._modes import Modes
@@ -93,6 +96,8 @@ class DamageLocator(OneToOneFeatureMixin, TransformerMixin, SampleEstimator):
         self._validate_params()
         self.n_features_in_ = len(_check_modes(healthy).shapes)
         self.__dict__.pop("feature_names_in_", None)
+        if healthy.sensors is not None:
+            self.feature_names_in_ = np.asarray(pd.Index(healthy.sensors), dtype=object)
         return self._fit(healthy, self._masses(), self._members())
 
     def transform(self, X: Any) -> np.ndarray:
@@ -117,6 +122,8 @@ class DamageLocator(OneToOneFeatureMixin, TransformerMixin, SampleEstimator):
             check_is_fitted(self)
         if (n_sensors := len(_check_modes(modes).shapes)) != self.n_features_in_:
             raise ValueError(f"The modes have {n_sensors} sensors; fit saw {self.n_features_in_}.")
+        if modes.sensors != self.modes_.sensors:
+            modes = replace(modes, shapes=shapes_like(modes, self.modes_), sensors=None)
         return self._score(modes, "The set of modes")
 
     def _fit(self, healthy: Modes, masses: np.ndarray, members: np.ndarray) -> Self:

@@ -1,7 +1,7 @@
 """A set of vibration modes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,9 @@ class Modes:
         One shape to a column, real or complex, at any scale.
     frequency_std, damping_std : ndarray of shape (n_modes,)
         Standard errors, in the same units. NaN where unknown, as they are if left out.
+    sensors : list or None
+        The name of each row of ``shapes``: the columns, for modes found in DataFrames. Two sets
+        of modes that both have names are compared by name, and otherwise by position.
 
     Examples
     --------
@@ -37,6 +40,7 @@ class Modes:
     shapes: np.ndarray
     frequency_std: np.ndarray
     damping_std: np.ndarray
+    sensors: list[Any] | None
 
     def __init__(
         self,
@@ -45,6 +49,7 @@ class Modes:
         shapes: Any,
         frequency_std: Any = np.nan,
         damping_std: Any = np.nan,
+        sensors: Any = None,
     ) -> None:
         frequency, shapes = np.asarray(frequency, float), np.asarray(shapes)
         if frequency.ndim != 1 or shapes.shape[1:] != frequency.shape:
@@ -54,6 +59,10 @@ class Modes:
             )
         if not (np.isfinite(shapes).all() and np.isfinite(frequency).all() and all(frequency > 0)):
             raise ValueError("Modes need finite shapes and finite, positive frequencies.")
+        if sensors is not None:
+            sensors = pd.Index(sensors).tolist() if pd.api.types.is_list_like(sensors) else []
+            if not len(sensors) == len(set(sensors)) == len(shapes):
+                raise ValueError(f"sensors must list {len(shapes)} different names, one to a row.")
         order = np.argsort(frequency, kind="stable")
 
         def per_mode(name: str, values: Any) -> np.ndarray:
@@ -66,6 +75,7 @@ class Modes:
         self.shapes = shapes[:, order]
         self.frequency_std = per_mode("frequency_std", frequency_std)
         self.damping_std = per_mode("damping_std", damping_std)
+        self.sensors = sensors
 
     def __len__(self) -> int:
         return len(self.frequency)
@@ -78,6 +88,7 @@ class Modes:
             self.shapes[:, keep],
             self.frequency_std[keep],
             self.damping_std[keep],
+            self.sensors,
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -98,5 +109,6 @@ def no_modes(n_sensors: int) -> Modes:
 
 def join_modes(parts: Sequence[Modes]) -> tuple[Modes, np.ndarray]:
     """All in one set, and where each of its modes stood in the parts laid end to end."""
-    columns = [np.hstack([getattr(part, field.name) for part in parts]) for field in fields(Modes)]
+    names = "frequency", "damping", "shapes", "frequency_std", "damping_std"
+    columns = [np.hstack([getattr(part, name) for part in parts]) for name in names]
     return Modes(*columns), np.argsort(columns[0], kind="stable")

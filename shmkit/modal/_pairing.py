@@ -26,7 +26,7 @@ def pair_modes(
     Parameters
     ----------
     reference, other : Modes, or a fitted SSI or FDD
-        With the same sensors in the same order.
+        With the same sensors: matched by name if both have names, and otherwise by position.
     min_mac : float, default=0.7
         Partners have at least this MAC.
     max_shift : float, default=0.1
@@ -75,7 +75,7 @@ def match_modes(
     reference: Modes, other: Modes, min_mac: float = MIN_MAC, max_shift: float = MAX_SHIFT
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Positions of the partners in each set, and their MAC."""
-    macs = mac(reference.shapes, other.shapes)
+    macs = mac(reference, other)
     shift = np.abs(other.frequency / reference.frequency[:, None] - 1)
     allowed = (macs >= min_mac) & (shift <= max_shift)
     # Where shapes are alike, as with few sensors, one close pair must outweigh two distant ones.

@@ -1,8 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from shmkit import SSI, Modes, pair_modes
+import shmkit
+from shmkit import FDD, SSI, DamageLocator, Modes, pair_modes
+from shmkit.datasets import make_grandstand
+from shmkit.metrics import mac
 
 
 def test_a_row_of_the_papers_table_7():
@@ -46,3 +50,34 @@ def test_bad_input_is_named():
         pair_modes(some, Modes([10], 0.01, np.ones((3, 1))))
     with pytest.raises(ValueError, match="shapes of shape"):
         Modes([10, 20], 0.01, np.ones((2, 3)))
+
+
+@pytest.mark.parametrize("identifier", [SSI, FDD])
+def test_named_sensors_are_matched_by_name(identifier, tmp_path):
+    x = make_grandstand(4, 16_384, states=[0], random_state=0).recordings[0]
+    frame = pd.DataFrame(x, columns=list("abcd"))
+    shmkit.save(identifier(1024).fit([frame[list("cadb")]]), tmp_path / "model")
+    first, second = identifier(1024).fit([frame]), shmkit.load(tmp_path / "model")
+    assert second.modes_[:2].sensors == list("cadb")
+    assert (pair_modes(first, second)["mac"] > 0.999).tolist() == [True] * 4
+    assert np.diag(mac(first.modes_, second.modes_)).min() > 0.999
+    unnamed = identifier(1024).fit([x])
+    assert unnamed.modes_.sensors is None
+    assert pair_modes(first, unnamed)["paired"].all()
+
+
+def test_known_modes_are_scored_by_name():
+    healthy, damaged = make_grandstand(4, 256, states=[0, 2], random_state=0).modes
+    named = Modes(healthy.frequency, 0.01, healthy.shapes, sensors=list("abcd"))
+    shuffled = Modes(damaged.frequency, 0.01, damaged.shapes[[2, 0, 3, 1]], sensors=list("cadb"))
+    locator = DamageLocator(1024).fit_modes(named)
+    np.testing.assert_allclose(locator.score_modes(shuffled), locator.score_modes(damaged))
+
+
+def test_different_sensors_are_refused():
+    first, second = (Modes([10], 0.01, [[1], [2]], sensors=list(names)) for names in ("ab", "bc"))
+    for compare in (pair_modes, mac):
+        with pytest.raises(ValueError, match=r"first has \['a'\], and only the second \['c'\]"):
+            compare(first, second)
+    with pytest.raises(ValueError, match="2 different names"):
+        Modes([10], 0.01, [[1], [2]], sensors=["a", "a"])
