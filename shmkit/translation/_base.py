@@ -13,6 +13,7 @@ from .._samples import Sample, object_array, require_rows
 from .._states import encode_states, state_code
 from .._time import check_even_steps, sampling_rate
 from ..metrics._translation_scorers import spectral_scorer
+from ._glitches import repair_glitches
 from ._map import LEAST_ROWS
 
 
@@ -35,6 +36,12 @@ class RecordingTransformer(SampleTransformer):
         if self._expected_fs() is None:
             common_rate(recordings, self.fs_)
         return recordings
+
+    def _repaired(self, recordings: list[Sample]) -> tuple[list[Sample], np.ndarray]:
+        """Training recordings without their glitches, and the value for ``glitches_``."""
+        results = map_parallel(repair_glitches, recordings, getattr(self, "n_jobs", None))
+        places = [place for _, found in results for place in found]
+        return [recording for recording, _ in results], np.array(places, int).reshape(-1, 3)
 
     def _rate(self, recordings: list[Sample]) -> float | None:
         """The value for ``fs_``. Set it last, as it marks the estimator as fitted."""
@@ -91,6 +98,7 @@ class Translator(RecordingTransformer, metaclass=ABCMeta):
         for role in ("target", "baseline"):
             if getattr(self, role, None) is not None:
                 state_code(classes, getattr(self, role), role)
+        recordings, self.glitches_ = self._repaired(recordings)
         self.classes_, self.fs_ = classes, self._rate(recordings)
         try:
             self._fit(recordings, codes)

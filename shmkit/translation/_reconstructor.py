@@ -1,6 +1,7 @@
 """Filling in dead sensors from the live ones."""
 
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from .._samples import Sample, check_finite, object_array, require_rows
 from ..metrics._fidelity import live_channels
 from ._autoregression import add_noise_floor, autocovariances, lag_limit, pooled_scale
 from ._base import RecordingTransformer
+from ._drift import has_drift, held_out_squares, kept_share, unverified_span, without_drift
 from ._map import LEAST_ROWS, check_size, mean_offset
-from ._wiener import fit_wiener, prediction_errors
+from ._wiener import WienerFilter, fit_wiener, prediction_errors
 
 
 class SensorReconstructor(RecordingTransformer):
@@ -36,7 +38,13 @@ class SensorReconstructor(RecordingTransformer):
         Positions of the missing columns.
     explained_variance_ratio_ : ndarray of shape (n_missing,)
         The share of each that the others are expected to explain in a like recording.
+        Where the recordings drift it is checked on held-out rows, and drift that is not filled in
+        counts as unexplained.
+    longest_period_ : int or None
+        In rows. Slower content failed that check and is not filled in. ``None`` if all is.
     reach_ : int
+    glitches_ : ndarray of shape (n_glitches, 3)
+        The sample, row and column of each isolated wild value that ``fit`` replaced.
 
     Examples
     --------
@@ -75,24 +83,38 @@ class SensorReconstructor(RecordingTransformer):
         recordings = self._fit_samples(X)
         require_rows(recordings, *LEAST_ROWS)
         missing, rate = self._missing_positions(), self._rate(recordings)
+        recordings, glitches = self._repaired(recordings)
         signals = [recording.values for recording in recordings]
         check_size(signals)
         inputs = _live_inputs(recordings, missing)
         reach = None if isinstance(self.reach, str) else self.reach
-        max_lag = lag_limit([signals], None if reach is None else 2 * reach, f"reach={reach}")
-        covariances, n_rows = autocovariances(signals, max(2, max_lag // 2 * 2), self.n_jobs)
-        variances = np.diag(covariances[0]).copy()
-        scale = pooled_scale(variances[None])
-        covariances /= np.outer(scale, scale)
-        add_noise_floor(covariances)
-        errors = prediction_errors(covariances, inputs, missing, n_rows)
-        reach = reach or 1 + int(np.argmin(np.log(errors[1:]).sum(axis=1)))
+        learn = partial(_learn, inputs=inputs, outputs=missing, n_jobs=self.n_jobs)
 
-        self.missing_, self.reach_, self.fs_ = missing, reach, rate
-        self.explained_variance_ratio_ = np.maximum(1 - errors[reach], 0)
-        self.mean_, self.scale_ = mean_offset(signals), scale
-        self.covariances_ = covariances[: 2 * reach + 1].copy()
-        self.filter_ = fit_wiener(covariances, inputs, missing, reach)
+        def cross_validate(signals: list[np.ndarray], most: int) -> list[Any]:
+            halves = [x[: len(x) // 2] for x in signals], [x[len(x) // 2 :] for x in signals]
+            fits = (learn(half, None, most) for half in halves)
+            return [
+                held_out_squares(fit.filter, other, fit.scale, missing)
+                for fit, other in zip(fits, halves[::-1], strict=True)
+            ]
+
+        fit = learn(signals, reach)
+        error, span, kept = fit.error, None, 1.0
+        if has_drift(signals, fit.variances):
+            folds = cross_validate(signals, fit.reach)
+            while (found := unverified_span(folds)) and found < (span or np.inf):
+                span = found
+                fast = [without_drift(x, span) for x in signals]
+                fit, kept = learn(fast, reach), kept_share(fast, signals)[missing]
+                folds = cross_validate(fast, fit.reach)
+            wrong, spread = np.sum([squares[:, 0] for _, squares in folds], axis=0)
+            error = np.maximum(fit.error, wrong / np.where(spread > 0, spread, 1))
+
+        self.missing_, self.reach_, self.fs_ = missing, fit.reach, rate
+        self.explained_variance_ratio_ = kept * np.maximum(1 - error, 0)
+        self.longest_period_, self.glitches_ = span and 2 * span, glitches
+        self.mean_, self.scale_ = mean_offset(signals), fit.scale
+        self.covariances_, self.filter_ = fit.covariances, fit.filter
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -130,7 +152,9 @@ class SensorReconstructor(RecordingTransformer):
         if len(inputs) < len(wiener.inputs):
             wiener = fit_wiener(self.covariances_, inputs, self.missing_, self.reach_)
         scale, mean = self.scale_[self.missing_], self.mean_[self.missing_]
-        for rows, block in wiener.apply(filled, self.scale_):
+        period = self.longest_period_
+        source = without_drift(filled, period // 2) if period else filled
+        for rows, block in wiener.apply(source, self.scale_):
             filled[rows, self.missing_] = block * scale + mean
         return filled
 
@@ -150,6 +174,38 @@ class SensorReconstructor(RecordingTransformer):
         if not positions:
             raise ValueError("Name the columns to fill in, such as missing=[2, 7].")
         return np.array(list(dict.fromkeys(positions)))
+
+
+class _Fit(NamedTuple):
+    filter: WienerFilter
+    reach: int
+    error: np.ndarray  # expected of each output, as a share of its variance
+    variances: np.ndarray
+    scale: np.ndarray
+    covariances: np.ndarray
+
+
+def _learn(
+    signals: list[np.ndarray],
+    reach: int | None,
+    most: int | None = None,
+    *,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    n_jobs: int | None,
+) -> _Fit:
+    """The filter of this reach, or else of the best one up to ``most``."""
+    max_lag = lag_limit([signals], None if reach is None else 2 * reach, f"reach={reach}")
+    max_lag = 2 * max(1, min(max_lag // 2, most or max_lag))
+    covariances, n_rows = autocovariances(signals, max_lag, n_jobs)
+    variances = np.diag(covariances[0]).copy()
+    scale = pooled_scale(variances[None])
+    covariances /= np.outer(scale, scale)
+    add_noise_floor(covariances)
+    errors = prediction_errors(covariances, inputs, outputs, n_rows)
+    reach = reach or 1 + int(np.argmin(np.log(errors[1:]).sum(axis=1)))
+    wiener = fit_wiener(covariances, inputs, outputs, reach)
+    return _Fit(wiener, reach, errors[reach], variances, scale, covariances[: 2 * reach + 1].copy())
 
 
 def _live_inputs(recordings: list[Sample], missing: np.ndarray) -> np.ndarray:

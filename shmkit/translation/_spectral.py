@@ -42,6 +42,8 @@ class SpectralTranslator(Translator):
     paired_ : bool
         Whether a shared excitation was found and used.
     order_ : int
+    glitches_ : ndarray of shape (n_glitches, 3)
+        The sample, row and column of each isolated wild value that ``fit`` replaced.
     fs_ : float or None
         The sampling rate, if it is known.
 

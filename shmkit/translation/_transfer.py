@@ -94,6 +94,7 @@ class TransferTranslator(Translator):
         self._require_baseline()
         recordings = self._samples(X)
         require_rows(recordings, *LEAST_ROWS)
+        recordings = self._repaired(recordings)[0]
         for recording in recordings:
             if self.fitted_on_windows_ and recording.windowing is None:
                 raise ValueError(

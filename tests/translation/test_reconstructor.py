@@ -89,3 +89,33 @@ def test_the_measured_frame_beside_a_regression(data):
     regression = LinearRegression().fit(train[:, 2:], train[:, :2]).predict(test[:, 2:])
     filled = SensorReconstructor([0, 1]).fit([train]).transform([test])[0]
     assert np.std(filled[:, :2] - test[:, :2]) < 0.5 * np.std(regression - test[:, :2])
+
+
+def drifting(seed, shared):
+    """One vibration in four sensors, under much larger random walks: each one's own, or one."""
+    rng = np.random.default_rng(seed)
+    vibration = rng.normal(size=(16_384, 1)) + 0.2 * rng.normal(size=(16_384, 4))
+    walks = np.cumsum(np.cumsum(rng.normal(size=(16_384, 1 if shared else 4)), axis=0), axis=0)
+    return vibration + 5 * walks / walks.std(axis=0) * [1, 2, -1, 3], vibration
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_drift_that_fits_by_chance_is_neither_filled_in_nor_promised(seed, tmp_path):
+    shmkit.save(SensorReconstructor(0).fit([drifting(seed, False)[0]]), tmp_path / "model")
+    model, (x, vibration) = shmkit.load(tmp_path / "model"), drifting(9, False)
+    assert model.explained_variance_ratio_[0] == pytest.approx(model.score([x]), abs=0.03)
+    assert np.var(model.transform([x])[0][:, 0] - vibration[:, 0]) < 0.15
+    assert np.isfinite(model.transform([x[:64]])[0]).all()
+
+
+def test_drift_that_the_sensors_share_is_filled_in():
+    model = SensorReconstructor(0).fit([drifting(0, True)[0]])
+    assert model.longest_period_ is None
+    assert model.score([drifting(1, True)[0]]) > 0.99
+
+
+def test_the_drifting_timber_building(data):
+    train, _, test, _ = np.split(np.load(data / "palisaden" / "first_45_minutes.npy"), 4)
+    model = SensorReconstructor([1, 3]).fit([train])
+    assert 0 < model.explained_variance_ratio_.mean() < model.score([test]) + 0.05
+    assert model.score([test]) > 0
