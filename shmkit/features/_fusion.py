@@ -4,14 +4,22 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from scipy.ndimage import median_filter
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import COUNT, SampleTransformer, StrOptions
 from .._lifetimes import as_lifetimes, require_failure
 from .._samples import Sample, object_array
 from ._conditions import Conditions, find_conditions, given_conditions
+from ._faults import (
+    count_repeats,
+    is_stuck,
+    require_sound_failure,
+    sound_rows,
+    usual_repeats,
+    without_spikes,
+)
 from ._fusion_weights import choose_weights, clearest_directions, find_failure_modes, split_trends
+from ._stand_in import StandIn
 
 _MAX_COLUMNS = 300
 # A bent index needs this many specimens, and must lower the left-out cost to this share.
@@ -25,8 +33,12 @@ class HealthIndexFusion(SampleTransformer):
     Sensors are standardised within each operating condition. They are then weighted so that the
     index is quiet and follows the same curve over the fraction of life in every specimen, apart
     from its start. Where specimens fail in different ways, quadratic terms bring each way to the
-    same end level. Ridge and quadratic terms are chosen on specimens left out. A row's index
-    depends on that row alone, and a single column is only shifted and scaled.
+    same end level. Ridge and quadratic terms are chosen on specimens left out. A single column
+    is only shifted and scaled.
+
+    A row's index depends on that row alone, unless a column repeats one value for longer than in
+    training. The live columns then stand in for it; if they say too little, the index is held.
+    A warning names a column that stays stuck.
 
     Parameters
     ----------
@@ -76,14 +88,23 @@ class HealthIndexFusion(SampleTransformer):
         require_failure(lifetimes, "fit")
         if self.n_components > (limit := min(self.n_features_in_, _MAX_COLUMNS)):
             raise ValueError(f"n_components={self.n_components} exceeds the {limit} columns fused.")
-        progress = [(h.time - h.time[0]) / (np.ptp(h.time) or 1) for h in histories]
-        rows = np.vstack([history.values for history in histories], dtype=float)
+        sound = sound_rows([history.values for history in histories])
+        require_sound_failure(sound, lifetimes.failed)
+        values = [h.values[rows] for h, rows in zip(histories, sound, strict=True)]
+        progress = [
+            (h.time[rows] - h.time[0]) / (np.ptp(h.time) or 1)
+            for h, rows in zip(histories, sound, strict=True)
+        ]
+        rows = np.vstack(values, dtype=float)
         conditions = self._find_conditions(histories[0], rows, progress)
         self._fit_scaling(rows, conditions)
+        self.repeats_ = usual_repeats(values)
 
-        seen = lifetimes.failed * [np.ptp(h.time) for h in histories] / (lifetimes.time + 1e-300)
-        complete = np.flatnonzero(lifetimes.failed & (seen >= 0.85 * seen.max()))
-        tables = [self._standardise(histories[i])[0] for i in complete]
+        shares = np.array([np.ptp(fraction) if len(fraction) else -1 for fraction in progress])
+        spans = shares * [np.ptp(history.time) for history in histories]
+        seen = lifetimes.failed * spans / (lifetimes.time + 1e-300)
+        complete = np.flatnonzero(lifetimes.failed & (shares >= 0) & (seen >= 0.85 * seen.max()))
+        tables = [self._standardise(values[i])[0] for i in complete]
         self._fit_weights(tables, [progress[i] for i in complete])
         return self
 
@@ -128,10 +149,11 @@ class HealthIndexFusion(SampleTransformer):
         columns = np.sort(np.argsort(-np.abs(change), kind="stable")[:_MAX_COLUMNS])
         tables = [table[:, columns] for table in tables]
         trends = split_trends(tables, progress)
+        self.stand_in_ = StandIn.fit(tables, trends)
         weights, cost = choose_weights(trends)
         differences = trends.rises - trends.rises.mean(axis=0)
         self.mode_weights_ = clearest_directions(differences, trends)[1][:, : self.n_components - 1]
-        new = trends.paths[:, 0].mean(axis=0) @ self.mode_weights_
+        new = self.stand_in_.new @ self.mode_weights_
         self.failure_modes_ = None
         may_bend = len(tables) >= _MIN_SPECIMENS_TO_BEND and len(columns) > 1
         if may_bend and (modes := find_failure_modes(trends)):
@@ -144,33 +166,72 @@ class HealthIndexFusion(SampleTransformer):
         self.coef_ = np.zeros(self.n_features_in_)
         self.coef_[columns] = weights[: len(columns)]
 
-    def _standardise(self, history: Sample) -> tuple[np.ndarray, np.ndarray]:
-        """The standardised rows, and which of them are in a known condition."""
-        label, known = self.conditions_.assign(history.values)
-        rows = np.clip(history.values, *self.range_[:, label])
-        return (rows - self.mean_[label]) / self.scale_[label], known
+    def _standardise(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The standardised rows, which are in a known condition, and which values were clipped."""
+        label, known = self.conditions_.assign(values)
+        rows = np.clip(values, *self.range_[:, label])
+        return (rows - self.mean_[label]) / self.scale_[label], known, rows != values
 
-    def _indicators(self, history: Sample) -> np.ndarray:
-        table, known = self._standardise(history)
-        table = table[:, self.columns_]
+    def _fuse(self, table: np.ndarray) -> np.ndarray:
         modes = table @ self.mode_weights_
         if self.failure_modes_ is not None:
             table = self.failure_modes_.extend(table)
-        index = np.c_[table @ self.weights_, modes] + self.intercept_
-        if known.all():
-            return index
+        return np.c_[table @ self.weights_, modes] + self.intercept_
+
+    def _indicators(self, history: Sample) -> np.ndarray:
+        table, known, clipped = self._standardise(history.values)
+        table = table[:, self.columns_]
+        index = self._fuse(table)
+        varies, usual = np.isfinite(self.scale_).any(axis=0), self.repeats_[self.columns_]
+        repeats = (count_repeats(history.values) * varies)[:, self.columns_]
+        stuck = is_stuck(repeats, usual)
+        # Standing in for a sound column costs little, so it starts at the first doubt: at once for
+        # a value that came by a leap.
+        leaps = np.abs(np.diff(table, axis=0, prepend=table[:1])) > self.stand_in_.step
+        leapt = np.take_along_axis(leaps, np.arange(len(table))[:, None] - repeats, axis=0)
+        suspect = (leapt | clipped[:, self.columns_]) & (repeats > 0)
+        blind = self._stand_in(index, table, suspect | (repeats > usual))
+        frozen = np.r_[False, ~np.diff(table, axis=0).any(axis=1)] & ~suspect.any(axis=1)
+        if stuck.any():
+            self._warn_of_stuck(history, stuck, stuck[blind].any())
+        if not known.all():
+            warnings.warn(
+                f"{history.name} has {np.sum(~known)} rows, from row {np.argmin(known)} on, in an "
+                "operating condition that fit did not see. They repeat the last known index.",
+                stacklevel=2,
+            )
+        # An index that repeats exactly tells a regressor that there is no news.
+        fresh = known & ~frozen & ~blind
+        return np.vstack([np.zeros_like(index[0]), index[fresh]])[np.cumsum(fresh)]
+
+    def _stand_in(self, index: np.ndarray, table: np.ndarray, doubted: np.ndarray) -> np.ndarray:
+        """Redo ``index`` without the doubted values; return the rows where too little is left."""
+        blind, rows = np.zeros(len(index), bool), np.flatnonzero(doubted.any(axis=1))
+        patterns, pattern = np.unique(doubted[rows], axis=0, return_inverse=True)
+        for k, columns in enumerate(patterns):
+            alike = rows[pattern == k]
+            if gain := self.stand_in_.gain(self._fuse, columns):
+                index[alike] = self._fuse(self.stand_in_.fill(table[alike], columns))
+                index[alike, 0] *= gain
+            else:
+                blind[alike] = True
+        return blind
+
+    def _warn_of_stuck(self, history: Sample, stuck: np.ndarray, is_held: bool) -> None:
+        names = np.arange(history.n_channels) if history.columns is None else history.columns
+        names = names[self.columns_[stuck.any(axis=0)]].tolist()
+        columns = ", ".join(map(repr, names[:5])) + f" and {len(names) - 5} more" * (len(names) > 5)
+        remedy = "Too little else is live, so the index is held" if is_held else "Others stand in"
         warnings.warn(
-            f"{history.name} has {np.sum(~known)} rows, from row {np.argmin(known)} on, in an "
-            "operating condition that fit did not see. They repeat the last known index.",
-            stacklevel=2,
+            f"{history.name} is stuck in column {columns}: by row {np.argmax(stuck.any(axis=1))}, "
+            f"one value has repeated for far longer than in training. {remedy}.",
+            stacklevel=3,
         )
-        return np.vstack([np.zeros_like(index[0]), index[known]])[np.cumsum(known)]
 
 
 def _plausible_range(rows: np.ndarray) -> np.ndarray:
     """Each column's range without its single spikes, extended by its own length on both sides."""
-    # SciPy mirrors a single value from outside its array.
-    calm = median_filter(rows, (3, 1), mode="mirror") if len(rows) > 1 else rows
+    calm = without_spikes(rows)
     low, high = calm.min(axis=0), calm.max(axis=0)
     return np.array([2 * low - high, 2 * high - low])
 

@@ -14,6 +14,7 @@ from .._base import N_JOBS, POSITIVE, HasMethods, Interval, StrOptions, map_para
 from .._distribution import RULDistribution
 from .._lifetimes import Lifetimes
 from .._samples import Sample
+from ..features._faults import sound_rows
 from ._base import RULRegressor
 from ._calibration import specimen_folds, spread_rows
 from ._lifetime import fit_weibull, weibull_rul
@@ -127,9 +128,11 @@ class ConformalRULRegressor(RULRegressor):
     def _fit_units(self, histories: list[Sample], lifetimes: Lifetimes) -> None:
         self.time_unit_ = float(np.median(lifetimes.time[lifetimes.failed]))
         self.window_ = 0.15 * self.time_unit_ if isinstance(self.window, str) else self.window
-        columns = zip(*(history.values.T.astype(float) for history in histories), strict=True)
+        sound = sound_rows([history.values for history in histories])
+        pairs = list(zip(histories, sound, strict=True))
+        columns = zip(*(h.values[rows].T.astype(float) for h, rows in pairs), strict=True)
         self.spike_limits_ = np.array([spike_limits(signals) for signals in columns])
-        spread = np.vstack([self._despiked(history) for history in histories]).std(axis=0)
+        spread = np.vstack([self._despiked(h)[rows] for h, rows in pairs]).std(axis=0)
         self.scale_ = np.where(spread > 1e-12 * np.abs(self.spike_limits_[:, 0]), spread, np.inf)
 
     def _despiked(self, history: Sample) -> np.ndarray:

@@ -11,17 +11,18 @@ from .._distribution import RULDistribution
 from .._lifetimes import Lifetimes, as_lifetimes
 from .._samples import Sample, as_sample
 from ..features import HealthIndexFusion
+from ..features._faults import require_sound_failure, sound_rows
 from ._base import RULRegressor
 from ._calibration import Calibration, fit_calibration, specimen_folds, spread_rows
 from ._degradation._population import Paths, choose_population, refit_population
 from ._degradation._posterior import Hypotheses, log_evidence, make_hypotheses, posterior_rul
-from ._spikes import count_repeats, is_spike, spike_limits
+from ._degradation._screen import Screen
+from ._spikes import is_spike
 
 _POWERS = np.array([1.0, 0.5, 0.2, 0.05, 0.01, 0.001])
 # Each step down the powers must lower the left-out CRPS by this factor.
 _POWER_PENALTY = 1.01
 _MAX_LEFT_OUT = 60
-_MAX_SIGNAL = 1e6
 # Rows that are closer than this share of the typical lifetime are averaged.
 _RESOLUTION = 1e-3
 
@@ -90,15 +91,13 @@ class DegradationPathRegressor(RULRegressor):
         if self.n_features_in_ > 1:
             tables = [history.like(history.values) for history in histories]
             self.fusion_ = HealthIndexFusion().fit(tables, lifetimes.to_y())
-        signals = [self._signal(history) for history in histories]
-        self.spike_limits_ = spike_limits(signals)
-        # A sensor that repeats itself for longer is stuck, and no sign of a very slow specimen.
-        self.max_repeats_ = 2 + 2 * max(int(count_repeats(signal).max()) for signal in signals)
-        calm = np.concatenate([s[~is_spike(s, self.spike_limits_)] for s in signals])
+        times, signals = self._without_glitches(histories, lifetimes)
+        self.screen_ = Screen.fit(times, signals, lifetimes)
+        calm = np.concatenate([s[~is_spike(s, self.screen_.spike_limits)] for s in signals])
         self.signal_unit_ = 4 * float(calm.std()) if np.ptp(calm) > 1e-12 * abs(calm[0]) else 0.0
         self.time_unit_ = float(np.median(lifetimes.time[lifetimes.failed]))
 
-        scaled = [self._scale(h.time, signal) for h, signal in zip(histories, signals, strict=True)]
+        scaled = list(map(self._scale, times, signals))
         paths = self._join(scaled, lifetimes)
         self.population_ = choose_population(paths, self.shape)
         self.shape_ = self.population_.family
@@ -109,8 +108,9 @@ class DegradationPathRegressor(RULRegressor):
     def _refitted(self, X: Any, y: Any) -> Self:
         """A quick fit to other specimens, which keeps the shapes, the noise and the power."""
         histories = self._samples(X)
-        scaled = [self._scale(history.time, self._signal(history)) for history in histories]
-        paths = self._join(scaled, as_lifetimes(y, [history.time[-1] for history in histories]))
+        lifetimes = as_lifetimes(y, [history.time[-1] for history in histories])
+        scaled = list(map(self._scale, *self._without_glitches(histories, lifetimes)))
+        paths = self._join(scaled, lifetimes)
         model = copy(self)
         model.hypotheses_ = self._refit_hypotheses(paths)
         return model
@@ -126,7 +126,7 @@ class DegradationPathRegressor(RULRegressor):
         for train, test in specimen_folds(lifetimes):
             if len(grids) < _MAX_LEFT_OUT:
                 grids |= dict.fromkeys(test.tolist(), self._refit_hypotheses(paths.take(train)))
-        tested = [i for i in grids if scaled[i][0][0] < lifetimes.time[i]]
+        tested = [i for i in grids if np.any(scaled[i][0] < lifetimes.time[i])]
         if not lifetimes.failed[tested].any():
             return
 
@@ -149,8 +149,13 @@ class DegradationPathRegressor(RULRegressor):
             self.calibration_ = fit_calibration(chosen, lifetimes.take(tested))
 
     def _predict_one(self, history: Sample) -> RULDistribution:
-        time, signal, used = self._scale(history.time, self._signal(history))
-        evidence = self.evidence_power_ * log_evidence(self.hypotheses_, time, signal, used)
+        signal = self._signal(history)
+        time, *scaled = self._scale(history.time, signal)
+        evidence = self.evidence_power_ * log_evidence(self.hypotheses_, time, *scaled)
+        evidence = evidence[self.screen_.last_news(signal)]
+        # No path explains a signal that stays at the failure level, but its meaning is plain.
+        overdue = self.screen_.is_overdue(history.time, signal)
+        evidence[overdue] = -self.hypotheses_.lifetime * self.time_unit_ / self.screen_.grace
         rul = posterior_rul(self.hypotheses_, time, evidence)
         rul = RULDistribution(history.time, rul.knots * self.time_unit_, rul.probabilities)
         return self.calibration_.apply(rul)
@@ -160,13 +165,24 @@ class DegradationPathRegressor(RULRegressor):
             history = as_sample(self.fusion_.transform([history.like(history.values)])[0])
         return np.array(history.values[:, 0], dtype=np.float64)
 
+    def _without_glitches(
+        self, histories: list[Sample], lifetimes: Lifetimes
+    ) -> tuple[list[np.ndarray], ...]:
+        """The times and the signals to train on."""
+        signals = [self._signal(history) for history in histories]
+        sound = sound_rows(signals)
+        require_sound_failure(sound, lifetimes.failed)
+        return (
+            [history.time[rows] for history, rows in zip(histories, sound, strict=True)],
+            [signal[rows] for signal, rows in zip(signals, sound, strict=True)],
+        )
+
     def _scale(self, time: np.ndarray, signal: np.ndarray) -> tuple[np.ndarray, ...]:
         """Time and signal in units of about 1, and the rows to use: none if training was flat."""
-        used = ~is_spike(signal, self.spike_limits_) & (self.signal_unit_ > 0)
-        used &= count_repeats(signal) <= self.max_repeats_
-        signal = (signal - self.spike_limits_[0]) / (self.signal_unit_ or 1)
+        used = self.screen_.is_readable(signal) & (self.signal_unit_ > 0)
+        signal = (signal - self.screen_.spike_limits[0]) / (self.signal_unit_ or 1)
         time = time / self.time_unit_
-        return time, *_pool_dense_rows(time, np.clip(signal, -_MAX_SIGNAL, _MAX_SIGNAL), used)
+        return time, *_pool_dense_rows(time, signal, used)
 
     def _join(self, scaled: list[tuple[np.ndarray, ...]], lifetimes: Lifetimes) -> Paths:
         return Paths.join(

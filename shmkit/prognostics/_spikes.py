@@ -1,16 +1,16 @@
-"""Tell a wild row from a real jump, and a stuck sensor from a calm one, without looking ahead."""
+"""Tell a wild row from a real jump, without looking ahead."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
-from scipy.ndimage import median_filter
+
+from ..features._faults import without_spikes
 
 
 def spike_limits(signals: Sequence[np.ndarray]) -> np.ndarray:
     """The usual first value of training signals, and how far a step and a first value may go."""
-    # SciPy mirrors a single value from outside its array.
-    calm = [median_filter(s, 3, mode="mirror") if len(s) > 1 else s for s in signals]
+    calm = [without_spikes(signal) for signal in signals if len(signal)]
     first = np.array([signal[0] for signal in calm])
     steps = np.abs(np.concatenate([np.diff(signal) for signal in signals] + [[0.0]]))
     calm_step = max(np.abs(np.diff(signal)).max(initial=0) for signal in calm)
@@ -31,9 +31,3 @@ def is_spike(signal: np.ndarray, limits: np.ndarray) -> np.ndarray:
             level, limit = value, step
         last_jump = jump
     return spike
-
-
-def count_repeats(signal: np.ndarray) -> np.ndarray:
-    """For each row, how many rows just before it hold the very same value."""
-    rows = np.arange(len(signal))
-    return rows - np.maximum.accumulate(rows * (np.diff(signal, prepend=signal[0]) != 0))

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,53 @@ def test_a_spike_and_censored_specimens_do_not_sway_the_weights():
     X[10:] = [x[:30] for x in X[10:]]
     y = Lifetimes(np.array([len(x) for x in X], float), np.arange(20) < 10).to_y()
     assert error(HealthIndexFusion().fit(X, y), *fleet(10, seed=1)) < 1.3 * BEST
+
+
+@pytest.mark.parametrize("value", [None, 50.0], ids=["stuck", "dead"])
+@pytest.mark.parametrize("levels", [None, [1.0, 2, 4]], ids=["steady", "conditions"])
+def test_live_columns_stand_in_for_a_stuck_one(value, levels):
+    fusion = HealthIndexFusion().fit(fleet(20, levels=levels)[0])
+    (x,), (wear,) = fleet(1, seed=1, levels=levels)
+    x.loc[20:, "b"] = value or x.loc[20, "b"]
+    with pytest.warns(UserWarning, match="Sample 0 is stuck in column 'b': by row 23.*stand in"):
+        whole, part = (index["health_index"] for index in fusion.transform([x, x[:22]]))
+    best_without = np.sum((GAINS / NOISE)[[0, 2]] ** 2) ** -0.5
+    assert np.sqrt(np.mean((whole - wear)[21:] ** 2)) < 1.25 * best_without
+    np.testing.assert_allclose(part, whole[:22])
+
+
+def test_the_index_is_held_if_only_noise_is_live():
+    fusion = HealthIndexFusion().fit([x[["b", "d"]] for x in fleet(10)[0]])
+    x = fleet(1, seed=1)[0][0][["b", "d"]].copy()
+    x.loc[20:, "b"] = -2.4
+    with pytest.warns(UserWarning, match="index is held"):
+        index = fusion.transform([x])[0]["health_index"][23:]
+    assert np.ptp(index) == 0 and index.iloc[0] == pytest.approx(1.2, abs=0.1)
+
+
+def test_coarse_readings_are_not_stuck_but_a_leap_to_one_value_is():
+    X, wear = fleet(30)
+    X = [(4 * x).round() / 4 for x in X]
+    fusion = HealthIndexFusion().fit(X[:20])
+    with warnings.catch_warnings(action="error"):
+        assert error(fusion, X[20:], wear[20:]) < 1.4 * BEST
+        x = X[20][:-1].copy()
+        x.iloc[-3:, 1] = 0
+        assert fusion.transform([x])[0]["health_index"].iloc[-2:].min() > 0.7
+
+
+@pytest.mark.filterwarnings("ignore:.*is stuck")
+def test_a_stuck_training_sensor_does_not_hide_the_next():
+    X = fleet(12)[0]
+    X[0].loc[10:, "b"] = X[0].loc[10, "b"]
+    assert HealthIndexFusion().fit(X).repeats_[1] == 0
+
+
+@pytest.mark.parametrize("rows", [slice(30, 35), slice(5), slice(-5, None), slice(None)], ids=str)
+def test_glitches_in_training_do_not_sway_the_weights(rows):
+    X = fleet(20)[0]
+    X[3].iloc[rows, 1] = X[7].iloc[rows, 0] = -9999
+    assert error(HealthIndexFusion().fit(X), *fleet(10, seed=1)) < 1.1 * BEST
 
 
 def test_it_is_causal_and_free_of_units():

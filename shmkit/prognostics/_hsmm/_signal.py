@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._lifetimes import Lifetimes
 from ..._samples import Sample
+from ...features._faults import sound_rows
 from ._emissions import Emissions
 from ._grid import typical_life
 
@@ -29,9 +30,9 @@ class Scaling:
 
     @classmethod
     def fit(cls, histories: Sequence[Sample], lifetimes: Lifetimes, own_start: bool) -> Self:
-        steady = np.concatenate(
-            [_despiked(h.values) if len(h) > 2 else h.values for h in histories]
-        )
+        tables = [history.values for history in histories]
+        tables = [table[rows] for table, rows in zip(tables, sound_rows(tables), strict=True)]
+        steady = np.concatenate([_despiked(table) if len(table) > 2 else table for table in tables])
         cut = len(steady) // 500
         low, high = np.sort(steady, axis=0)[[cut, -1 - cut]].astype(np.float64)
         # A channel that varies only by rounding is dead.
