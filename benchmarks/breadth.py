@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 def milliseconds(work):
     """Quick work is repeated, and its best time taken."""
     first = cpu_time(work, 1)
-    return 1000 * (min(first, cpu_time(work, 5)) if first < 0.2 else first)
+    return 1000 * (min(first, cpu_time(work, 4)) if first < 0.6 else first)
 
 
 def measure(case):

@@ -185,7 +185,11 @@ CASES = {
     **translator("SpectralTranslator"),
     **translator("StarGANTranslator", **one_epoch),
     **translator(
-        "CycleGANTranslator", frames=lambda s: data.recordings(s)[:2], y=[0, 1], **one_epoch
+        "CycleGANTranslator",
+        frames=lambda s: data.recordings(s)[:2],
+        y=[0, 1],
+        width=8,
+        **one_epoch,
     ),
     **translator("TransferTranslator"),
     **recording_step("SensorReconstructor", missing=[2, 7]),

@@ -190,6 +190,8 @@ def require_rows(samples: Iterable[Sample], n_rows: int, what: str) -> None:
 
 def _unwrap(x: Any, position: int) -> Sample:
     name = f"Sample {position}"
+    if isinstance(x, Sample):
+        return x
     if isinstance(x, Windows):
         windowing = (x.window, x.step)
         return Sample(x.signal, position, x.index, x.columns, windowing, "windows", x.of_vector)

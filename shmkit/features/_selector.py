@@ -47,7 +47,7 @@ class HealthIndicatorSelector(SampleTransformer):
         if self.k > self.n_features_in_:
             raise ValueError(f"k={self.k}, but X has only {self.n_features_in_} feature(s).")
         failed = as_lifetimes(y, [history.time[-1] for history in histories]).failed
-        lives = [h.like(h.values) for h in histories if failed[h.position] and len(h) > 1]
+        lives = [h for h in histories if failed[h.position] and len(h) > 1]
         if len(lives) < 2:
             raise ValueError(
                 "The scores compare lives, so they need two specimens that failed after two rows "

@@ -41,9 +41,10 @@ class Column:
     @cached_property
     def text(self) -> list[str]:
         """The cells without padding; a missing one is empty."""
-        cells = np.where(pd.isna(self.values), "", self.values.astype(object)).tolist()
-        stripped = (str(cell).strip() for cell in cells)
-        return ["" if cell in _cells.MISSING else cell for cell in stripped]
+        codes, distinct = pd.factorize(self.values.astype(object))  # -1 where missing
+        stripped = [str(cell).strip() for cell in distinct.tolist()]
+        texts = ["" if cell in _cells.MISSING else cell for cell in stripped]
+        return np.array([*texts, ""], dtype=object)[codes].tolist()
 
     @cached_property
     def kind(self) -> str:
