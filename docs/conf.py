@@ -18,7 +18,7 @@ myst_heading_anchors = 3
 
 autodoc_typehints = "none"
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]  # keeps trailing underscores
 napoleon_use_rtype = False
 
 sphinx_gallery_conf = {

@@ -53,7 +53,7 @@ class HealthIndexFusion(SampleTransformer):
     Attributes
     ----------
     n_conditions_ : int
-    coef_ : ndarray of shape (n_features_in_,)
+    coef_ : ndarray of shape (n_columns,)
         The linear weight of each standardised column; 0 for a constant one.
     failure_modes_ : object or None
         The directions in which specimens degrade; ``None`` if the index is linear.

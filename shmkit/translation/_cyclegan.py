@@ -34,9 +34,10 @@ class CycleGANTranslator(AdversarialTranslator):
     lambda_adv, lambda_cycle, lambda_id : float, default=1, 10 and 5
         Weights of the adversarial and cycle losses, and of each generator's change to windows
         that are already of its target state.
-    max_epochs, device, random_state, keep_best, patience, max_time, learning_rate, batch_size, \\
-window, width, baseline, callbacks, checkpoint_dir, n_jobs, verbose
+    max_epochs, device, random_state, keep_best, patience, max_time, learning_rate, batch_size
         As in :class:`StarGANTranslator`. The pairs share ``max_time``.
+    window, width, baseline, callbacks, checkpoint_dir, n_jobs, verbose
+        Likewise.
 
     Attributes
     ----------
