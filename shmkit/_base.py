@@ -61,13 +61,14 @@ class SampleEstimator(BaseEstimator):
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", None)
         names = None if names is None else pd.Index(names.tolist())
-        samples = [
+        given = (
             as_sample(x, position, self._sample_kind, fs=self._expected_fs(), finite=finite)
             for position, x in enumerate(split_samples(X))
-        ]
+        )
+        samples = [match_columns(sample, self.n_features_in_, names, "fit saw") for sample in given]
         if self._sample_kind == "history":
             warn_of_another_clock(samples, self._clock)
-        return [match_columns(sample, self.n_features_in_, names, "fit saw") for sample in samples]
+        return samples
 
     def __sklearn_is_fitted__(self) -> bool:
         # A fit that failed after reading X has set only the attributes that describe X.

@@ -13,6 +13,7 @@ _FAILURE_NAMES = ("failed", "failure", "event")
 _CENSORING_NAMES = ("censored", "iscensored", "suspended", "runout")  # where 1 means no failure
 _SURVIVAL_NAMES = ("running", "survived", "alive", "intact", "ok")  # likewise, if asked for
 _UNCLEAR_NAMES = ("censor", "cens", "censoring")  # in use both ways
+_STATUS_NAMES = ("status", "outcome")
 _FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "wahr", "ja"], 1.0),
     **dict.fromkeys(["false", "no", "n", "falsch", "nein"], 0.0),
@@ -44,17 +45,17 @@ def read_outcomes(
                 if key != "event":  # which may as well number the hits or mark an impact
                     raise
     for column in table:
-        if name_key(column.name) in ("status", "outcome", *_UNCLEAR_NAMES):
+        if name_key(column.name) in _STATUS_NAMES + _UNCLEAR_NAMES:
             _refuse_unclear(column, specimens)
     return None, [None] * len(specimens)
 
 
 def _holds_outcomes(column: Column) -> bool:
-    """Whether its cells are words such as "failed" and "running", with a failure among them."""
+    """Whether a cell says "failed", in a status column or among words such as "running"."""
     if column.kind != "text":
         return False
     meanings = {_OUTCOMES.get(name_key(cell)) for cell in set(column.text) if cell}
-    return 1.0 in meanings and None not in meanings
+    return 1.0 in meanings and (None not in meanings or name_key(column.name) in _STATUS_NAMES)
 
 
 def _refuse_unclear(column: Column, specimens: Sequence[np.ndarray]) -> None:

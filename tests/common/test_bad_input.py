@@ -93,6 +93,7 @@ def test_a_dead_channel_works(case):
 
 
 @each(has_output)
+@pytest.mark.filterwarnings("ignore:.*is stuck in column")
 def test_a_channel_that_dies_after_fit(case):
     X = spoiled(case, lambda x: x.assign(mast=0.0))[:2]
     if case.name == "DamageLocator":  # to which it would look like damage

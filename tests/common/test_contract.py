@@ -56,6 +56,7 @@ def test_a_second_fit_forgets_the_first_and_touches_nothing_else(case):
 
 
 @each(lambda case: case.name != "AEStatFeatures")  # whose hits need their times
+@pytest.mark.filterwarnings("ignore:.*but fit saw")
 def test_read_only_arrays_are_as_good_as_frames(case):
     X = [np.array(x) for x in case.X]
     for x in X:

@@ -155,6 +155,8 @@ def test_unix_times_count_from_each_first_row(per_second):
 def test_outcomes_under_other_names():
     words = TWO.assign(remark=["running", "Failed", "running", "running"])
     assert read_histories(words)[1]["event"].tolist() == [True, False]
+    with pytest.raises(ValueError, match="column 'status' holds 'in use'"):
+        read_histories(TWO.assign(status=["in use", "failed", "in use", "in use"]))
     running = read_histories(TWO.assign(running=[0, 0, 1, 1]), event="running")
     assert running[1]["event"].tolist() == [True, False]
     status = TWO.assign(status=[1, 1, 0, 0])

@@ -67,6 +67,7 @@ def test_three_times_the_longest_life(model):
     assert 0.3 < sensible_mean(model, np.r_[TEST, np.ones(220)])[-1] < 15
 
 
+@pytest.mark.filterwarnings("ignore:.*but fit saw")
 def test_a_long_silence(model):
     sensible_mean(model, pd.Series(TEST[:4], [1.0, 2, 500, 1e12]))
 

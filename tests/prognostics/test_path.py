@@ -105,6 +105,7 @@ def test_censoring_does_not_shorten_lives():
     assert median == pytest.approx(np.exp(np.log(lives).mean()), rel=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:.*but fit saw")
 def test_uneven_rows_agree_with_even_ones(model):
     x = pd.Series(fleet(1, seed=3)[0]).rename(lambda row: row + 1.0)
     uneven = x[np.random.default_rng(0).random(len(x)) < 0.4].iloc[:-3]
