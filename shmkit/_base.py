@@ -16,7 +16,15 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
 from ._clock import refuse_row_labels, usual_clock, warn_of_another_clock
-from ._samples import Kind, Sample, as_sample, as_samples, match_columns, split_samples
+from ._samples import (
+    Kind,
+    Sample,
+    as_sample,
+    as_samples,
+    column_names,
+    match_columns,
+    split_samples,
+)
 
 __all__ = ["HasMethods", "Interval", "StrOptions"]
 
@@ -48,13 +56,15 @@ class SampleEstimator(BaseEstimator):
         if self._sample_kind == "history":
             refuse_row_labels(samples)
             self._clock = usual_clock(samples)
-        self.n_features_in_ = samples[0].n_channels
-        names = next((sample.columns for sample in samples if sample.columns is not None), None)
+        self._remember_columns(samples[0].n_channels, column_names(samples))
+        return samples
+
+    def _remember_columns(self, width: int, names: pd.Index | None) -> None:
+        self.n_features_in_ = width
         if names is None:
             self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.asarray(names, dtype=object)
-        return samples
 
     def _samples(self, X: Any, *, finite: bool = True) -> list[Sample]:
         """Convert ``X`` after ``fit``, with the columns in their fitted order."""

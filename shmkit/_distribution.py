@@ -151,6 +151,15 @@ class RULDistribution:
         return np.broadcast_to(rul, (*rul.shape[:-1], len(self)))
 
 
+def one_distribution(predicted: Any) -> RULDistribution:
+    if not isinstance(predicted, RULDistribution):
+        raise TypeError(
+            "Expected one specimen's RULDistribution, such as predict_distribution(model, X)[0]; "
+            f"got {type(predicted).__name__}."
+        )
+    return predicted
+
+
 def _mean(knots: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return np.vecdot(np.diff(probabilities), knots[:, 1:] + knots[:, :-1]) / 2
 

@@ -12,6 +12,10 @@ class Lifetimes(NamedTuple):
     time: np.ndarray
     failed: np.ndarray
 
+    def typical(self) -> float:
+        """The median life of those that failed."""
+        return float(np.median(self.time[self.failed]))
+
     def take(self, specimens: Any) -> "Lifetimes":
         return Lifetimes(self.time[specimens], self.failed[specimens])
 

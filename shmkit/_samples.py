@@ -126,8 +126,7 @@ def split_samples(X: Any) -> list[Any]:
 def as_samples(X: Any, kind: Kind = "rows", *, fs: float | None = None) -> list[Sample]:
     """Convert ``X``. Every sample must have the first one's columns, and gets their order."""
     samples = [as_sample(x, position, kind, fs=fs) for position, x in enumerate(split_samples(X))]
-    names = next((sample.columns for sample in samples if sample.columns is not None), None)
-    width = samples[0].n_channels
+    names, width = column_names(samples), samples[0].n_channels
     return [match_columns(sample, width, names, "the other samples have") for sample in samples]
 
 
@@ -157,6 +156,11 @@ def as_sample(
         if sample.index is not None and sample.has_times:
             check_even_steps(sample.index, fs, sample.name)
     return sample
+
+
+def column_names(samples: Iterable[Sample]) -> pd.Index | None:
+    """Those of the first sample that has any."""
+    return next((sample.columns for sample in samples if sample.columns is not None), None)
 
 
 def match_columns(sample: Sample, width: int, names: pd.Index | None, origin: str) -> Sample:

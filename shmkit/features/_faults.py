@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 # A glitch starts with a jump this many times the largest in three specimens of four.
 _WILD = 5.0
@@ -11,10 +10,16 @@ _WILD = 5.0
 _FAR_LONGER = 20
 
 
+def medians_of_three(values: np.ndarray) -> np.ndarray:
+    """The median of every three successive rows, so two rows fewer."""
+    before, now, after = values[:-2], values[1:-1], values[2:]
+    return np.clip(now, np.minimum(before, after), np.maximum(before, after))
+
+
 def without_spikes(values: np.ndarray) -> np.ndarray:
-    """The median of each row and its two neighbours."""
-    # SciPy mirrors a single value from outside its array.
-    return median_filter(values, 3, mode="mirror", axes=0) if len(values) > 1 else values
+    """The median of each row and its two neighbours, mirrored at the ends."""
+    mirrored = np.concatenate([values[1:2], values, values[-2:-1]])
+    return medians_of_three(mirrored) if len(values) > 1 else values
 
 
 def count_repeats(values: np.ndarray) -> np.ndarray:

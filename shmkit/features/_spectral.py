@@ -12,7 +12,6 @@ from .._samples import Sample, require_rows
 from .._spectra import frequencies
 from ..metrics._fidelity import band_mask, mean_power
 
-_OVERLAP = 0.5
 _SHORTEST, _LONGEST = 8, 1024
 _ROWS_PER_SEGMENT_ROW = 8
 _SILENCE = -400.0  # dB, for a dead channel: below any sensor in any unit
@@ -101,7 +100,7 @@ class SpectralFeatures(TransformerMixin, SampleEstimator):
         return np.array([f"{c}_{f:.8g}Hz" for c in channels for f in self.frequencies_], object)
 
     def _levels(self, sample: Sample) -> np.ndarray:
-        power = mean_power([sample], self.nperseg_, _OVERLAP)[self.lines_].T.ravel() / self.fs
+        power = mean_power([sample], self.nperseg_)[self.lines_].T.ravel() / self.fs
         live = power > 0
         levels = np.full(len(power), _SILENCE)
         levels[live] = 10 * np.log10(power[live])

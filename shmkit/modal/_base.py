@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import POSITIVE, Interval, SampleEstimator
-from .._samples import Sample, require_rows
+from .._samples import Sample, column_names, require_rows
 from .._spectra import check_band
 from ._bands import MIN_ROWS, Band, principal_components, split_into_bands
 from ._criteria import (
@@ -75,8 +75,7 @@ class ModalIdentifier(SampleEstimator):
 
         shapes = to_sensors @ found.shapes
         shapes /= shapes[np.abs(shapes).argmax(axis=0), np.arange(len(found))]
-        names = next((sample.columns for sample in samples if sample.columns is not None), None)
-        self.candidates_ = replace(found, shapes=shapes, sensors=names)
+        self.candidates_ = replace(found, shapes=shapes, sensors=column_names(samples))
         self.reasons_ = candidates.reasons.astype(str)
         known = has_known_damping(found, duration)
         damping, error = np.where(known, [found.damping, found.damping_std], np.nan)

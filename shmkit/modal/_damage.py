@@ -94,10 +94,8 @@ class DamageLocator(OneToOneFeatureMixin, TransformerMixin, SampleEstimator):
     def fit_modes(self, healthy: Modes) -> Self:
         """Fit on modes that are known already, from another tool or from a model."""
         self._validate_params()
-        self.n_features_in_ = len(_check_modes(healthy).shapes)
-        self.__dict__.pop("feature_names_in_", None)
-        if healthy.sensors is not None:
-            self.feature_names_in_ = np.asarray(pd.Index(healthy.sensors), dtype=object)
+        names = _check_modes(healthy).sensors
+        self._remember_columns(len(healthy.shapes), None if names is None else pd.Index(names))
         return self._fit(healthy, self._masses(), self._members())
 
     def transform(self, X: Any) -> np.ndarray:

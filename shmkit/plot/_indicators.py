@@ -87,9 +87,10 @@ def indicator_scores(X: Any, *, top: int = 12, ax: Axes | None = None) -> Axes:
     """
     names: list[str] = []
     scores = []
-    for title, specimens in (X if isinstance(X, Mapping) else {None: X}).items():
+    for title, given in (X if isinstance(X, Mapping) else {None: X}).items():
+        specimens = as_samples(given, "history")
         scores.append(np.column_stack([score(specimens) for score in _SCORES.values()]))
-        first = as_samples(specimens, "history")[0]
+        first = specimens[0]
         own = [channel_name(first, i, f"Column {i}") for i in range(first.n_channels)]
         if title is not None:
             own = [str(title)] if len(own) == 1 else [f"{title}: {name}" for name in own]

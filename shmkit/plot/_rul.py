@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._distribution import RULDistribution
+from .._distribution import RULDistribution, one_distribution
 from ..metrics._rul_scorers import true_ruls
 from . import _style
 
@@ -41,7 +41,7 @@ def rul(
     >>> rul(predicted, lifetime=40, unit="h").get_ylabel()
     'Remaining useful life (h)'
     """
-    lower, upper = _one(predicted).interval(confidence)
+    lower, upper = one_distribution(predicted).interval(confidence)
     ax, time = _style.axes(ax), predicted.time
     band = f"{100 * confidence:g}% interval"
     handles: list[Any] = ax.plot(time, predicted.mean(), color=_style.BLUE, label="Mean")
@@ -74,7 +74,7 @@ def reliability(
         Of time.
     ax : matplotlib Axes, optional
     """
-    time = _one(predicted).time
+    time = one_distribution(predicted).time
     ages = np.linspace(time[0], time[-1], 5) if at is None else np.ravel(at)
     if ages.size == 0 or not (ages >= time[0]).all():
         raise ValueError(f"at must hold ages from the first row's, {time[0]:g}, on; got {at}.")
@@ -137,20 +137,13 @@ def calibration(predictions: Any, y: Any = None, *, ax: Axes | None = None) -> A
     return _style.label(ax, "Confidence of the interval", "Share of true RULs inside it")
 
 
-def _one(predicted: Any) -> RULDistribution:
-    if not isinstance(predicted, RULDistribution):
-        raise TypeError(
-            "Expected one specimen's RULDistribution, such as predict_distribution(model, X)[0]; "
-            f"got {type(predicted).__name__}."
-        )
-    return predicted
-
-
 def _scored(predictions: Any, y: Any) -> Iterator[tuple[Any, list[tuple[Any, RULDistribution]]]]:
     """Each model's name, with the true and predicted RUL of each specimen before its failure."""
     models = predictions if isinstance(predictions, Mapping) else {"Model": predictions}
     for name, given in models.items():
-        specimens = [given] if isinstance(given, RULDistribution) else [_one(d) for d in given]
+        specimens = (
+            [given] if isinstance(given, RULDistribution) else [one_distribution(d) for d in given]
+        )
         truths = true_ruls(specimens, y)
         yield name, [(true[true > 0], specimens[i][true > 0]) for i, true in truths.items()]
 

@@ -126,7 +126,7 @@ class ConformalRULRegressor(RULRegressor):
         self.estimator_ = final
 
     def _fit_units(self, histories: list[Sample], lifetimes: Lifetimes) -> None:
-        self.time_unit_ = float(np.median(lifetimes.time[lifetimes.failed]))
+        self.time_unit_ = lifetimes.typical()
         self.window_ = 0.15 * self.time_unit_ if isinstance(self.window, str) else self.window
         sound = sound_rows([history.values for history in histories])
         pairs = list(zip(histories, sound, strict=True))

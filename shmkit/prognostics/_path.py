@@ -95,7 +95,7 @@ class DegradationPathRegressor(RULRegressor):
         self.screen_ = Screen.fit(times, signals, lifetimes)
         calm = np.concatenate([s[~is_spike(s, self.screen_.spike_limits)] for s in signals])
         self.signal_unit_ = 4 * float(calm.std()) if np.ptp(calm) > 1e-12 * abs(calm[0]) else 0.0
-        self.time_unit_ = float(np.median(lifetimes.time[lifetimes.failed]))
+        self.time_unit_ = lifetimes.typical()
 
         scaled = list(map(self._scale, times, signals))
         paths = self._join(scaled, lifetimes)

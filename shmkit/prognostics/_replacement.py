@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._distribution import RULDistribution
+from .._distribution import RULDistribution, one_distribution
 from .._lifetimes import Lifetimes, as_lifetimes
 from .._samples import as_samples, object_array, split_samples
 from ..compose import predict_distribution, transform_through, unwrap
@@ -46,7 +46,7 @@ def latest_replacement(
     >>> latest_replacement(rul, 0.9)
     array([70., 55.])
     """
-    _check_distribution(rul)
+    rul = one_distribution(rul)
     _check_reliability(reliability)
     survived = np.ones(len(rul))
     if count_past_risk:
@@ -80,7 +80,7 @@ def cheapest_replacement(rul: RULDistribution, cost_ratio: float) -> np.ndarray:
     >>> cheapest_replacement(rul, cost_ratio=2).round()
     array([94.])
     """
-    _check_distribution(rul)
+    rul = one_distribution(rul)
     _check_cost_ratio(cost_ratio)
     extra, start, failed = cost_ratio - 1, rul.knots[:, :-1], rul.probabilities[:, :-1]
     width, mass = np.diff(rul.knots, axis=1), np.diff(rul.probabilities, axis=1)
@@ -200,14 +200,6 @@ def _outcome(times: Any, lifetimes: Lifetimes, cost_ratio: float | None) -> dict
         spent = (replaced + running + cost_ratio * failed) / len(in_time)
         outcome["cost"] = spent / used if used else np.inf
     return outcome
-
-
-def _check_distribution(rul: Any) -> None:
-    if not isinstance(rul, RULDistribution):
-        raise TypeError(
-            "rul must be one specimen's RULDistribution, such as "
-            f"predict_distribution(model, [x])[0]; got {type(rul).__name__}."
-        )
 
 
 def _check_reliability(reliability: Any) -> None:

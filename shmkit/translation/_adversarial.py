@@ -22,7 +22,7 @@ from ._gan.course import Arrays, Course, Design, Pieces, hold_out
 from ._gan.presets import Preset
 from ._gan.schedules import LossWeights, Schedule
 from ._gan.trainer import AdversarialTrainer, Adversaries, Recipe
-from ._map import fit_spectral_map
+from ._map import fit_spectral_map, group_by_state
 
 _WINDOW, _MAX_WINDOW, _MIN_WINDOW = 256, 2048, 16
 # Values in the first layer's features for one batch. Training holds some hundred times as many.
@@ -95,7 +95,7 @@ class AdversarialTranslator(Translator):
         self.map_ = fit_spectral_map(
             signals, codes, baseline=self._baseline_code(), paired=paired, n_jobs=self.n_jobs
         )
-        groups = [[signals[k] for k in np.flatnonzero(codes == code)] for code in np.unique(codes)]
+        groups = group_by_state(signals, codes)
         held = preset.held_rows if self.keep_best else 0
         return run, [hold_out(group, window, preset.training_rows, held) for group in groups]
 

@@ -47,8 +47,7 @@ def repair_glitches(recording: Sample) -> tuple[Sample, list[tuple[int, int, int
     if not glitches:
         return recording, []
     repaired = recording.allocate()
-    for rows in recording.blocks():
-        repaired[rows] = x[rows]
+    repaired[:] = x
     for start, stop, channel in glitches:
         _check_resolution(recording, start, channel, usual[channel])
         repaired[start:stop, channel] = x[start - 1 if start else stop, channel]

@@ -47,13 +47,9 @@ class Specimens(NamedTuple):
         return np.array([np.bincount(self.cell, values, self.bounds[-1]) for values in by_row])
 
 
-def typical_life(lifetimes: Lifetimes) -> float:
-    return float(np.median(lifetimes.time[lifetimes.failed]))
-
-
 def choose_grid(lifetimes: Lifetimes, n_states: int, step: float | None) -> tuple[float, int]:
     """A step that resolves the sojourns, and as many of the states as that step has room for."""
-    typical, longest = typical_life(lifetimes), lifetimes.time.max()
+    typical, longest = lifetimes.typical(), lifetimes.time.max()
     n_states = min(n_states, _MAX_STATES)
     if step is None:
         step = max(

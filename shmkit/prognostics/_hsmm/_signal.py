@@ -8,9 +8,8 @@ import numpy as np
 
 from ..._lifetimes import Lifetimes
 from ..._samples import Sample
-from ...features._faults import sound_rows
+from ...features._faults import medians_of_three, sound_rows
 from ._emissions import Emissions
-from ._grid import typical_life
 
 # A specimen's own starting level is its mean over this share of a typical life.
 _EARLY_LIFE = 0.1
@@ -32,12 +31,14 @@ class Scaling:
     def fit(cls, histories: Sequence[Sample], lifetimes: Lifetimes, own_start: bool) -> Self:
         tables = [history.values for history in histories]
         tables = [table[rows] for table, rows in zip(tables, sound_rows(tables), strict=True)]
-        steady = np.concatenate([_despiked(table) if len(table) > 2 else table for table in tables])
+        steady = np.concatenate(
+            [medians_of_three(table) if len(table) > 2 else table for table in tables]
+        )
         cut = len(steady) // 500
         low, high = np.sort(steady, axis=0)[[cut, -1 - cut]].astype(np.float64)
         # A channel that varies only by rounding is dead.
         span = np.where(high - low > 1e-12 * np.abs(high), high - low, 0.0)
-        early = _EARLY_LIFE * typical_life(lifetimes)
+        early = _EARLY_LIFE * lifetimes.typical()
         starts = [_start_level(_scale(h.values, low, span), h.time, early)[-1] for h in histories]
         differ = own_start & (np.std(starts, axis=0) > _MIN_SCATTER)
         return cls(low, span, early, np.mean(starts, axis=0), differ)
@@ -67,12 +68,6 @@ def _scale(values: np.ndarray, low: np.ndarray, span: np.ndarray) -> np.ndarray:
 def _start_level(levels: np.ndarray, time: np.ndarray, early: float) -> np.ndarray:
     """At each row, the mean of the early rows so far."""
     n_early = max(int(np.searchsorted(time, time[0] + early * (1 + 1e-6))), 3)
-    means = np.cumsum(_despiked(levels[:n_early]), axis=0)
+    means = np.cumsum(medians_of_three(levels[:n_early]), axis=0)
     means /= np.arange(1, len(means) + 1)[:, None]
     return np.vstack([levels[:2], means])[np.minimum(np.arange(len(levels)), n_early - 1)]
-
-
-def _despiked(values: np.ndarray) -> np.ndarray:
-    """The median of every three rows in a row."""
-    before, now, after = values[:-2], values[1:-1], values[2:]
-    return np.clip(now, np.minimum(before, after), np.maximum(before, after))
